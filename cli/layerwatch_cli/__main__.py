@@ -1,0 +1,3 @@
+from layerwatch_cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,93 @@
+"""The collector's API, as commands use it."""
+
+import json
+import os
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Collection, Mapping
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from layerwatch_detectors.errors import InputError
+
+_ATTEMPTS = 4
+
+
+class Client:
+    """Every write in the API can be repeated safely, so a 503 is retried whatever the method."""
+
+    def __init__(self, server: str, project: str = "", timeout: float = 120) -> None:
+        self.server = (server if "://" in server else f"http://{server}").rstrip("/")
+        if not self.server.startswith(("http://", "https://")):
+            raise InputError(f"--server {server}: expected an http:// or https:// URL")
+        self.project = project
+        self._timeout = timeout
+
+    def get(self, *path: str, accept: Collection[int] = (), **query: object) -> Any:
+        return self.request("GET", *path, query=query, accept=accept)
+
+    def request(
+        self,
+        method: str,
+        *path: str,
+        body: object = None,
+        query: Mapping[str, object] | None = None,
+        accept: Collection[int] = (),
+    ) -> Any:
+        """JSON in and out under the project's routes. `accept` lists error statuses that are answers."""
+        route = "/api/v1/projects/" + "/".join(quote(part, safe="") for part in (self.project, *path))
+        if given := {name: value for name, value in (query or {}).items() if value is not None}:
+            route += "?" + urlencode(given, doseq=True)
+        data = None if body is None else json.dumps(body).encode()
+        reply = self.send(method, route, data, "application/json", accept)
+        try:
+            return json.loads(reply)
+        except ValueError:
+            raise InputError(f"{self.server} did not answer in JSON; is it a Layerwatch collector?") from None
+
+    def send_spans(self, request: Mapping[str, Any]) -> None:
+        """Posts an OTLP/JSON trace request, and fails if any span is refused."""
+        reply = json.loads(self.send("POST", "/v1/traces", json.dumps(request).encode(), "application/json"))
+        partial = reply.get("partialSuccess", {})
+        if refused := int(partial.get("rejectedSpans", 0)):
+            raise InputError(f"{self.server} refused {refused} spans: {partial.get('errorMessage')}")
+
+    def send(
+        self, method: str, route: str, data: bytes | None, content_type: str, accept: Collection[int] = ()
+    ) -> bytes:
+        request = urllib.request.Request(
+            self.server + route, data, {"Content-Type": content_type}, method=method
+        )
+        if token := os.environ.get("LAYERWATCH_TOKEN"):
+            request.add_unredirected_header("Authorization", f"Bearer {token.strip()}")
+        status, reply = self._exchange(request)
+        for attempt in range(1, _ATTEMPTS):
+            if status != 503:
+                break
+            time.sleep(attempt)
+            status, reply = self._exchange(request)
+        if status >= 300 and status not in accept:
+            raise InputError(f"{self.server} answered {status}: {_reason(reply)}")
+        return reply
+
+    def _exchange(self, request: urllib.request.Request) -> tuple[int, bytes]:
+        try:
+            with urllib.request.urlopen(request, timeout=self._timeout) as response:
+                return response.status, response.read()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read()
+        except (OSError, HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            raise InputError(
+                f"no collector answers at {self.server} ({cause}); see `layerwatch serve`"
+            ) from None
+
+
+def _reason(reply: bytes) -> str:
+    try:
+        body = json.loads(reply)
+        return str(body.get("detail") or body["message"])
+    except (ValueError, KeyError, AttributeError):
+        return reply[:200].decode(errors="replace")

@@ -1,0 +1,1 @@
+"""Finds falls in live scores, keeps their alerts and ranks their causes."""

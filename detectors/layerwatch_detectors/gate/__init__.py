@@ -1,0 +1,1 @@
+"""Replays cases and decides, per layer, whether anything broke."""

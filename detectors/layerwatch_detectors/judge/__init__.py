@@ -1,0 +1,1 @@
+"""Scores conversations against an agent's rules."""

@@ -1,0 +1,37 @@
+"""Attribute names on the wire. Stored spans carry them, so a name never changes."""
+
+PROJECT = "layerwatch.project"
+TENANT = "layerwatch.tenant"
+SEGMENT = "layerwatch.segment"
+CONVERSATION = "gen_ai.conversation.id"
+RELEASE = "service.version"
+
+KIND = "layerwatch.kind"  # layer, boundary, turn or score
+LAYER = "layerwatch.layer"
+BOUNDARY = "layerwatch.boundary"
+CALL = "layerwatch.call"  # module:qualified.name
+
+# Typed JSON, as `_values` writes it.
+ARGS = "layerwatch.args"
+RESULT = "layerwatch.result"
+ERROR = "layerwatch.error"
+STATE_BEFORE = "layerwatch.state.before"
+STATE_AFTER = "layerwatch.state.after"
+
+# Plain text.
+TURN_INPUT = "layerwatch.turn.input"
+TURN_OUTPUT = "layerwatch.turn.output"
+SYSTEM = "layerwatch.system"
+
+CUT = "layerwatch.cut"  # true when part of the span was too large to keep
+
+SCORE_PREFIX = "layerwatch.score."  # + rule: 0 to 100
+REASON_PREFIX = "layerwatch.reason."  # + rule
+SOURCE = "layerwatch.source"  # of the span's scores: person, agent (the default) or judge
+SCORER_VERSION = "layerwatch.scorer.version"  # a change starts a new drift baseline
+
+RUN_ID = "layerwatch.run.id"
+CASE_ID = "layerwatch.case.id"
+CASE_PASSED = "layerwatch.case.passed"
+CASE_DIGEST = "layerwatch.case.digest"
+CASE_DETAIL = "layerwatch.case.detail"  # JSON: expected, actual and the evidence for blame
