@@ -1,23 +1,178 @@
 """The `[judge]` and `[[rules]]` tables of layerwatch.toml."""
 
+import re
 from dataclasses import dataclass, field
-from typing import Literal
+from datetime import date, timedelta
+from typing import Any, Literal
+
+from layerwatch_detectors.errors import InputError
+
+Kind = Literal["topic", "tone", "fact", "check", "llm"]
+JsonType = Literal["string", "number", "boolean", "array", "object", "any"]
+# A conversations file's path, or its contents: conversations, or single texts.
+Examples = str | tuple[str | dict[str, Any], ...]
+
+DEFAULT_EMBEDDING_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def _check_period(valid_from: date | None, valid_until: date | None) -> None:
+    if valid_from and valid_until and valid_until < valid_from:
+        raise InputError(f"valid_until: {valid_until} is before valid_from, {valid_from}")
+
+
+def _at_least_one(owner: object, *keys: str) -> None:
+    for key in keys:
+        if (value := getattr(owner, key)) is not None and value < 1:
+            raise InputError(f"{key}: expected 1 or more, got {value}")
+
+
+@dataclass(frozen=True)
+class Fact:
+    text: str
+    valid_from: date | None = None
+    valid_until: date | None = None  # the last day on which it holds
+
+    def __post_init__(self) -> None:
+        if not self.text.strip():
+            raise InputError("text: the fact is empty")
+        _check_period(self.valid_from, self.valid_until)
+
+    def holds_on(self, day: date) -> bool:
+        return (self.valid_from or date.min) <= day <= (self.valid_until or date.max)
+
+
+Facts = str | tuple[str | Fact, ...]  # a facts file's path, or its contents
 
 
 @dataclass(frozen=True)
 class Rule:
     name: str
-    kind: Literal["topic", "tone", "fact", "check", "llm"] | None = None  # none: scored elsewhere
+    kind: Kind | None = None  # none: scored elsewhere, or an adjustment to the extracted rule of this name
     text: str = ""
     weight: float = 1.0
     enabled: bool = True
+    replaces: str = ""  # an extracted rule's name
+    judge: Literal["local", "llm"] = "local"
+    # topic and tone
+    examples: Examples = ()
+    counterexamples: Examples = ()
+    # fact
+    facts: Facts = ()
+    valid_from: date | None = None  # of the rule's text
+    valid_until: date | None = None
+    # check
+    must_match: str | tuple[str, ...] = ()
+    must_not_match: str | tuple[str, ...] = ()
+    max_characters: int | None = None
+    max_words: int | None = None
+    max_sentences: int | None = None
+    json: bool | dict[str, JsonType] = False
+    function: str = ""  # module:name
+    when: str = ""  # a pattern that the user must have written for the check to apply
+    replies: Literal["every", "any", "first", "last"] = "every"
     # How the collector reads this rule's scores.
     turns: Literal["lowest", "mean"] = "lowest"
     scale: tuple[float, ...] | None = None  # the lowest and the highest value that an evaluator sends
     direction: Literal["higher", "lower"] = "higher"  # which end of the scale is good
     labels: dict[str, float] = field(default_factory=dict)  # an evaluator's label to 0-100
 
+    def __post_init__(self) -> None:
+        if not self.name.strip() or self.name != self.name.strip() or not self.name.isprintable():
+            raise InputError(f"name: expected printable text with no space at either end, got {self.name!r}")
+        if self.weight < 0:
+            raise InputError(f"weight: expected 0 or more, got {self.weight:g}")
+        if self.scale is not None and (len(self.scale) != 2 or self.scale[0] >= self.scale[1]):
+            raise InputError(f"scale: expected [lowest, highest], such as [1, 5], got {list(self.scale)}")
+        for label, score in self.labels.items():
+            if not 0 <= score <= 100:
+                raise InputError(f"labels.{label}: expected a score from 0 to 100, got {score:g}")
+        _check_period(self.valid_from, self.valid_until)
+        _at_least_one(self, "max_characters", "max_words", "max_sentences")
+        self._check_patterns()
+        self._check_kind()
+
+    @property
+    def wants_llm(self) -> bool:
+        return self.kind == "llm" or self.judge == "llm"
+
+    def patterns(self, key: str) -> tuple[str, ...]:
+        value: str | tuple[str, ...] = getattr(self, key)
+        return tuple(filter(None, (value,) if isinstance(value, str) else value))
+
+    def _check_patterns(self) -> None:
+        for key in ("must_match", "must_not_match", "when"):
+            for pattern in self.patterns(key):
+                try:
+                    re.compile(pattern)
+                except (re.error, OverflowError, RecursionError) as error:
+                    raise InputError(f"{key}: {pattern!r} is not a regular expression ({error})") from None
+        if self.function and not re.fullmatch(r"[\w.]+:[\w.]+", self.function):
+            raise InputError(f'function: expected "module:name", got {self.function!r}')
+
+    def _check_kind(self) -> None:
+        for key, kinds in _KINDS_OF_KEY.items():
+            # Without a kind, the examples and facts may be meant for an extracted rule.
+            adjusts = self.kind is None and kinds != ("check",)
+            if getattr(self, key) and self.kind not in kinds and not adjusts:
+                raise InputError(f"{key}: only a rule of kind {' or '.join(kinds)} takes this key")
+        if self.kind is None or self.replaces or not self.enabled:
+            return
+        if self.kind == "check" and not self.wants_llm:
+            if not any(getattr(self, key) for key in _CHECKS):
+                raise InputError(f"kind: a check needs at least one of {', '.join(_CHECKS)}")
+        elif not self.text.strip() and self.kind != "fact" and (self.wants_llm or not self.examples):
+            raise InputError("text: say what the agent must do")
+
+
+_CHECKS = ("must_match", "must_not_match", "max_characters", "max_words", "max_sentences", "json", "function")
+_KINDS_OF_KEY: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys((*_CHECKS, "when"), ("check",)),
+    **dict.fromkeys(("examples", "counterexamples"), ("topic", "tone", "llm")),
+    **dict.fromkeys(("facts", "valid_from", "valid_until"), ("fact",)),
+}
+
+
+@dataclass(frozen=True)
+class LlmSettings:
+    provider: Literal["openai", "anthropic"]
+    model: str
+    base_url: str = ""  # empty: the provider's own
+    api_key_env: str = ""  # the variable that holds the key
+    all_rules: bool = False  # send it the topic, tone and fact rules too
+    timeout: timedelta = timedelta(seconds=60)
+    concurrency: int = 4
+    max_characters: int = 48_000  # of a transcript
+    max_output_tokens: int = 8_000
+    daily_tokens: int = 2_000_000  # per project, in the collector
+    projects: tuple[str, ...] = ()  # others that the collector may judge with it; "*" is all
+
+    def __post_init__(self) -> None:
+        if not self.model.strip():
+            raise InputError("model: the name is empty")
+        if self.base_url and not self.base_url.startswith(("http://", "https://")):
+            raise InputError("base_url: expected an http:// or https:// URL")
+        if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
+            raise InputError("api_key_env: expected the name of an environment variable, not the key itself")
+        if not self.timeout:
+            raise InputError("timeout: expected more than 0s")
+        if self.max_characters < 1000:
+            raise InputError(f"max_characters: expected 1000 or more, got {self.max_characters}")
+        _at_least_one(self, "concurrency", "max_output_tokens", "daily_tokens")
+
 
 @dataclass(frozen=True)
 class JudgeSettings:
     enabled: bool = True
+    extract: bool = True  # take rules from the system message
+    facts: Facts = ()  # shared by every fact rule
+    quiet: timedelta = timedelta(minutes=2)  # how long after its last span a conversation is judged
+    sample: float = 1.0  # the share of conversations that the collector judges
+    # In the collector these two are the operator's: a pushed config cannot set them.
+    embedding_model: str = DEFAULT_EMBEDDING_MODEL  # a Hugging Face name or a folder
+    llm: LlmSettings | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.sample <= 1:
+            raise InputError(f"sample: expected a share above 0 and up to 1, got {self.sample:g}")
+        if not self.embedding_model.strip():
+            raise InputError("embedding_model: the name is empty")
