@@ -35,3 +35,13 @@ CASE_ID = "layerwatch.case.id"
 CASE_PASSED = "layerwatch.case.passed"
 CASE_DIGEST = "layerwatch.case.digest"
 CASE_DETAIL = "layerwatch.case.detail"  # JSON: expected, actual and the evidence for blame
+
+UNFINISHED = "layerwatch.unfinished"  # true when the call was cancelled, or its generator closed early
+MASKED = "layerwatch.masked"  # the kinds of thing that masking replaced in this span, such as "email"
+DROPPED = "layerwatch.dropped_spans"  # on the resource: how many spans this process has had to drop
+
+# Things are looked up and grouped by these, so masking leaves them alone.
+IDENTIFIERS = frozenset(
+    {PROJECT, TENANT, SEGMENT, CONVERSATION, RELEASE, KIND, LAYER, BOUNDARY, CALL, SOURCE, SCORER_VERSION}
+    | {RUN_ID, CASE_ID, CASE_DIGEST, "session.id"}
+)

@@ -1,0 +1,105 @@
+"""`configure`, `conversation`, `score` and `flush`. OpenTelemetry is imported only by `configure`."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal, SupportsFloat
+
+from layerwatch import _context, _registry
+from layerwatch._context import Conversation, warn
+
+_SOURCES = ("person", "agent", "judge")
+
+
+def configure(
+    *,
+    project: str,
+    endpoint: str | None = None,
+    token: str | None = None,
+    release: str | None = None,
+    capture_content: bool = True,
+    mask: Iterable[str | re.Pattern[str]] = (),
+    mask_defaults: bool = True,
+    max_queue_bytes: int = 64 * 1024 * 1024,
+) -> None:
+    """Starts recording. Until this is called, decorated functions only run.
+
+    `endpoint` and `token` default to LAYERWATCH_ENDPOINT and LAYERWATCH_TOKEN. `mask` adds regular
+    expressions to the default masks. With `capture_content=False`, only names, times, tokens and
+    scores are sent. `max_queue_bytes` bounds what is held while the collector is away.
+    """
+    if not isinstance(project, str) or not project.strip():
+        raise ValueError("layerwatch.configure: project must be a name")
+    if _registry.interceptor is not None:
+        return
+    from layerwatch._masking import Masker
+    from layerwatch._recorder import Recorder
+
+    masker = Masker([mask] if isinstance(mask, str | re.Pattern) else mask, defaults=mask_defaults)
+    recorder = Recorder(project, endpoint, token, release, capture_content, masker, max_queue_bytes)
+    previous, _context.recorder = _context.recorder, recorder
+    if previous is not None:
+        previous.queue.retire()
+
+
+@contextmanager
+def conversation(
+    id: object, *, system: str | None = None, tenant: str | None = None, segment: str | None = None
+) -> Iterator[None]:
+    """Calls and scores inside belong to this conversation. Entering the same id again appends to it."""
+    outer = _context.conversation.get()
+    if id is None or id == "":  # or every caller without an id would share one conversation
+        warn("a conversation has no id, so each of its turns counts as a conversation")
+        id = ""
+    known = outer if outer is not None and outer.id == str(id) else Conversation(str(id))
+    bound = Conversation(
+        known.id, system or known.system, tenant or known.tenant, segment or known.segment, known.last_turn
+    )
+    if _context.recorder is not None and _registry.interceptor is None:
+        _context.recorder.enter(bound)
+    _context.conversation.set(bound)
+    try:
+        yield
+    finally:
+        known.last_turn = bound.last_turn
+        # Not a token's reset: a generator may be resumed in another context than the one it began in.
+        _context.conversation.set(outer)
+
+
+def score(
+    rule: str,
+    value: SupportsFloat,
+    *,
+    reason: str | None = None,
+    conversation: object = None,
+    source: Literal["person", "agent", "judge"] = "agent",
+    version: str | None = None,
+) -> None:
+    """Scores the running turn, else the turn just finished, else the conversation, from 0 to 100.
+
+    Change `version` when the way of scoring changes, so that drift starts a new baseline.
+    """
+    if _context.recorder is None or _registry.interceptor is not None:
+        return
+    number = _number(value)
+    if not 0 <= number <= 100:
+        warn("the score %r for %r is not a number from 0 to 100, and is left out", value, rule)
+    elif not isinstance(rule, str) or not rule.strip():
+        warn("a score needs a rule's name, not %r, and is left out", rule)
+    elif source not in _SOURCES:
+        warn("a score's source is person, agent or judge, not %r; it is left out", source)
+    else:
+        _context.recorder.score(rule, number, reason, conversation, source, version)
+
+
+def _number(value: SupportsFloat) -> float:
+    try:
+        return math.nan if isinstance(value, bool) else float(value)  # True would read as 1 of 100
+    except Exception:
+        return math.nan
+
+
+def flush(timeout: float = 10.0) -> bool:
+    """Waits for queued spans. True if the collector acknowledged every span since the last flush."""
+    return _context.recorder is None or _context.recorder.queue.flush(timeout)
