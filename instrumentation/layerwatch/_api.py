@@ -40,7 +40,7 @@ def configure(
     recorder = Recorder(project, endpoint, token, release, capture_content, masker, max_queue_bytes)
     previous, _context.recorder = _context.recorder, recorder
     if previous is not None:
-        previous.queue.retire()
+        previous.queue.close()
 
 
 @contextmanager
@@ -101,5 +101,8 @@ def _number(value: SupportsFloat) -> float:
 
 
 def flush(timeout: float = 10.0) -> bool:
-    """Waits for queued spans. True if the collector acknowledged every span since the last flush."""
+    """Sends what is queued. True if the collector acknowledged every span since the last flush.
+
+    Returns at once if no collector listens. What was not sent stays queued.
+    """
     return _context.recorder is None or _context.recorder.queue.flush(timeout)

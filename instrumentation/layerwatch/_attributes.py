@@ -31,6 +31,7 @@ SOURCE = "layerwatch.source"  # of the span's scores: person, agent (the default
 SCORER_VERSION = "layerwatch.scorer.version"  # a change starts a new drift baseline
 
 RUN_ID = "layerwatch.run.id"
+RUN_ATTEMPT = "layerwatch.run.attempt"
 CASE_ID = "layerwatch.case.id"
 CASE_PASSED = "layerwatch.case.passed"
 CASE_DIGEST = "layerwatch.case.digest"
@@ -43,5 +44,5 @@ DROPPED = "layerwatch.dropped_spans"  # on the resource: how many spans this pro
 # Things are looked up and grouped by these, so masking leaves them alone.
 IDENTIFIERS = frozenset(
     {PROJECT, TENANT, SEGMENT, CONVERSATION, RELEASE, KIND, LAYER, BOUNDARY, CALL, SOURCE, SCORER_VERSION}
-    | {RUN_ID, CASE_ID, CASE_DIGEST, "session.id"}
+    | {RUN_ID, RUN_ATTEMPT, CASE_ID, CASE_DIGEST, "session.id"}
 )

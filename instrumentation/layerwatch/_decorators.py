@@ -85,7 +85,7 @@ def _instrument(
         inner = _instrument(function.__func__, kind, name, omit, state, input, output)
         return cast(F, type(function)(inner))
     target = _describe(function, kind, name, _names(omit), _names(state))
-    text = TurnText(target.call, target.signature, input, output) if kind == "turn" else None
+    text = TurnText(target, input, output) if kind == "turn" else None
     site = Site(target, ArgumentNames(target), text)
     _registry.by_call[target.call] = target
     if target.shape in ("generator", "async_generator"):
@@ -139,7 +139,7 @@ def _wrap_function(site: Site) -> Callable[..., Any]:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if _registry.interceptor is not None:
             return _registry.interceptor(target, args, kwargs)
-        call = _context.recorder and _context.recorder.begin(site, args, kwargs)
+        call = _context.recorder.begin(site, args, kwargs) if _context.recorder else None
         if call is None:
             return function(*args, **kwargs)
         try:
@@ -162,7 +162,7 @@ def _wrap_coroutine(site: Site) -> Callable[..., Any]:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         if _registry.interceptor is not None:
             return await _registry.interceptor(target, args, kwargs)
-        call = _context.recorder and _context.recorder.begin(site, args, kwargs)
+        call = _context.recorder.begin(site, args, kwargs) if _context.recorder else None
         if call is None:
             return await function(*args, **kwargs)
         try:
@@ -186,7 +186,7 @@ def _wrap_generator(site: Site) -> Callable[..., Any]:
         if _registry.interceptor is not None:
             return _registry.interceptor(target, args, kwargs)
         stream = function(*args, **kwargs)
-        call = _context.recorder and _context.recorder.begin(site, args, kwargs)
+        call = _context.recorder.begin(site, args, kwargs) if _context.recorder else None
         return stream if call is None else _streams.recorded(stream, call)
 
     return start

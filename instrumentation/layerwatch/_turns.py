@@ -2,9 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from layerwatch._capture import ArgumentNames
 from layerwatch._context import warn
+from layerwatch._registry import Instrumented
 
 Picker = str | Callable[..., object] | None
 
@@ -12,7 +15,10 @@ _MESSAGE_NAMES = ("message", "user_message", "text", "prompt", "question", "quer
 
 
 class TurnText:
-    def __init__(self, name: str, signature: inspect.Signature, input: Picker, output: Picker) -> None:
+    def __init__(self, target: Instrumented, input: Picker, output: Picker) -> None:
+        name, signature = target.call, target.signature
+        # A request that is omitted for what else it holds can still give the message, when asked to.
+        self._name_arguments = ArgumentNames(replace(target, omitted=frozenset()) if input else target)
         self._name = name
         self._input = input
         self._output = output
@@ -23,8 +29,8 @@ class TurnText:
             names = list(inspect.signature(input).parameters)
             self._wanted = names if set(names) <= set(signature.parameters) else []
 
-    def message(self, arguments: Mapping[str, Any]) -> str | None:
-        return self._text("input", self._pick_message, arguments)
+    def message(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+        return self._text("input", self._pick_message, self._name_arguments(args, kwargs))
 
     def reply(self, result: object) -> str | None:
         """Of a result, or of one chunk of a stream."""

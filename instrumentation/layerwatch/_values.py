@@ -24,6 +24,13 @@ MAX_SIZE = 256 * 1024  # of one value, in roughly the characters of its JSON
 _MAX_DEPTH = 40
 _MAX_INTEGER_BITS = 4096
 _ITEM_SIZE = 8
+_BASES: dict[type, Callable[[Any], Any]] = {
+    str: str.__str__,
+    int: int,
+    float: float,
+    list: list,
+    tuple: tuple,
+}
 
 dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
@@ -139,9 +146,9 @@ class Encoder:
             raise _TooLarge
         if tagged := _as_text(value, kind):
             return {tagged[0]: self._encode(tagged[1], depth)}
-        for plain in (str, int, float, list, tuple):
-            if isinstance(value, plain):
-                return self._encode(str.__str__(value) if plain is str else plain(value), depth)
+        for base, convert in _BASES.items():
+            if isinstance(value, base):
+                return self._encode(convert(value), depth)
         return {UNENCODABLE: type_name(kind)}
 
 
