@@ -1,0 +1,30 @@
+"""Tells the layer that broke from the slices that fell with it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from layerwatch_detectors.gate.results import END_TO_END, CaseResult
+
+
+def origin_of(failure: CaseResult, fallen: Collection[str]) -> str:
+    """Where the replay left its known path; failing that, the first fallen layer that fed the case."""
+    return failure.origin or next((layer for layer in failure.called if layer in fallen), failure.layer)
+
+
+def causes(failures: Sequence[CaseResult], drops: Mapping[str, float]) -> list[dict[str, Any]]:
+    """The likeliest cause first. `drops` is how far each slice fell, which only settles ties."""
+    fallen = {failure.layer for failure in failures}
+    explained: Counter[str] = Counter()
+    victims: defaultdict[str, set[str]] = defaultdict(set)
+    for failure in failures:
+        origin = origin_of(failure, fallen)
+        explained[origin] += 1
+        victims[origin].add(failure.layer)
+    ranked = sorted(
+        explained, key=lambda layer: (layer == END_TO_END, -explained[layer], -drops.get(layer, 0), layer)
+    )
+    return [
+        {"layer": layer, "cases": explained[layer], "fell_with": sorted(victims[layer] - {layer})}
+        for layer in ranked
+    ]
