@@ -1,0 +1,1 @@
+"""A coffee-ordering agent in 23 layers. `cafe.agent` puts them together."""
