@@ -1,13 +1,15 @@
 """The collector's API, as commands use it."""
 
+import io
 import json
 import os
+import shutil
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Collection, Mapping
 from http.client import HTTPException
-from typing import Any
+from typing import IO, Any
 from urllib.parse import quote, urlencode
 
 from layerwatch_detectors.errors import InputError
@@ -57,32 +59,41 @@ class Client:
     def send(
         self, method: str, route: str, data: bytes | None, content_type: str, accept: Collection[int] = ()
     ) -> bytes:
+        reply = io.BytesIO()
+        self._call(self._prepare(method, route, data, content_type), reply, accept)
+        return reply.getvalue()
+
+    def download(self, route: str, file: IO[bytes]) -> None:
+        self._call(self._prepare("GET", route, None, "application/json"), file, ())
+
+    def _prepare(
+        self, method: str, route: str, data: bytes | None, content_type: str
+    ) -> urllib.request.Request:
         request = urllib.request.Request(
             self.server + route, data, {"Content-Type": content_type}, method=method
         )
         if token := os.environ.get("LAYERWATCH_TOKEN"):
             request.add_unredirected_header("Authorization", f"Bearer {token.strip()}")
-        status, reply = self._exchange(request)
-        for attempt in range(1, _ATTEMPTS):
-            if status != 503:
-                break
-            time.sleep(attempt)
-            status, reply = self._exchange(request)
-        if status >= 300 and status not in accept:
-            raise InputError(f"{self.server} answered {status}: {_reason(reply)}")
-        return reply
+        return request
 
-    def _exchange(self, request: urllib.request.Request) -> tuple[int, bytes]:
-        try:
-            with urllib.request.urlopen(request, timeout=self._timeout) as response:
-                return response.status, response.read()
-        except urllib.error.HTTPError as error:
-            return error.code, error.read()
-        except (OSError, HTTPException) as error:
-            cause = getattr(error, "reason", error)
-            raise InputError(
-                f"no collector answers at {self.server} ({cause}); see `layerwatch serve`"
-            ) from None
+    def _call(self, request: urllib.request.Request, reply: IO[bytes], accept: Collection[int]) -> None:
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                with urllib.request.urlopen(request, timeout=self._timeout) as response:
+                    return shutil.copyfileobj(response, reply)
+            except urllib.error.HTTPError as error:
+                if error.code in accept:
+                    return shutil.copyfileobj(error, reply)
+                if error.code != 503 or attempt == _ATTEMPTS:
+                    raise InputError(
+                        f"{self.server} answered {error.code}: {_reason(error.read())}"
+                    ) from None
+                time.sleep(attempt)
+            except (urllib.error.URLError, ConnectionError, TimeoutError, HTTPException) as error:
+                cause = getattr(error, "reason", error)
+                raise InputError(
+                    f"no collector answers at {self.server} ({cause}); see `layerwatch serve`"
+                ) from None
 
 
 def _reason(reply: bytes) -> str:

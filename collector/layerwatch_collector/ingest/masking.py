@@ -1,0 +1,35 @@
+"""Masks what agents send without our SDK, before anything is stored."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from layerwatch import _attributes as names
+from layerwatch._masking import Masker
+from layerwatch_collector import conventions
+from layerwatch_collector.otlp.records import Attributes, Log, Span
+
+Record = TypeVar("Record", Span, Log)
+
+
+def masked(records: Iterable[Record], masker: Masker) -> Iterator[Record]:
+    resource = None
+    for record in records:
+        if record.resource is not resource:
+            _mask(resource := record.resource, masker)
+        _mask(record.attributes, masker)
+        if isinstance(record, Span):
+            record.name = masker.text(record.name)
+            record.status_message = masker.text(record.status_message)
+            for part in (*(record.events or ()), *(record.links or ())):
+                _mask(part["attributes"], masker)
+        else:
+            record.body = masker.value(record.body)
+        yield record
+
+
+def _mask(attributes: Attributes, masker: Masker) -> None:
+    # Masked ids would merge different people's conversations into one.
+    plan = conventions.plan_for(attributes)
+    for key, value in attributes.items():
+        if key not in names.IDENTIFIERS and key not in plan.conversation and key != plan.response_id:
+            attributes[key] = masker.attribute(key, value)

@@ -1,0 +1,70 @@
+"""Combines the batches of many requests into one insert, and tells each request when it is on disk."""
+
+import logging
+import queue
+import threading
+import time
+from concurrent.futures import Future
+
+from layerwatch_collector.store import writes
+from layerwatch_collector.store.database import Database, StoreUnavailable
+from layerwatch_collector.store.writes import Batch
+
+_log = logging.getLogger(__name__)
+
+_MOST_BYTES = 16 * 2**20
+_LEAST_INTERVAL = 0.025  # each insert makes a part, and merges must keep up with them
+
+
+class Writer:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._waiting: queue.SimpleQueue[tuple[Batch, Future[None]] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="layerwatch-writer", daemon=True)
+        self.failure = ""  # why the last write failed, until one succeeds
+        self.writes = 0
+        self.failed_writes = 0
+        self.seconds = 0.0
+        self._thread.start()
+
+    def submit(self, batch: Batch) -> Future[None]:
+        done: Future[None] = Future()
+        done.set_running_or_notify_cancel()  # a sender that hangs up does not cancel the write
+        self._waiting.put((batch, done))
+        return done
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        while self._write_next():
+            pass
+
+    def _write_next(self) -> bool:
+        group, size = [], 0
+        while (item := self._waiting.get()) is not None:
+            group.append(item)
+            size += item[0].size()
+            if size >= _MOST_BYTES or self._waiting.empty():
+                break
+        started = time.monotonic()
+        failure = self._write([batch for batch, _ in group]) if group else ""
+        for _, done in group:
+            done.set_exception(StoreUnavailable(failure)) if failure else done.set_result(None)
+        time.sleep(max(started + _LEAST_INTERVAL - time.monotonic(), 0))
+        return item is not None
+
+    def _write(self, batches: list[Batch]) -> str:
+        started, failure = time.monotonic(), ""
+        try:
+            writes.write(self._db, batches)
+        except Exception as error:  # the thread must outlive any failure, or every later request would hang
+            failure = str(error) or repr(error)
+            self.failed_writes += 1
+        if bool(failure) != bool(self.failure):
+            _log.warning(f"Cannot write, so senders get 503: {failure}" if failure else "Writes work again")
+        self.failure = failure
+        self.writes += 1
+        self.seconds += time.monotonic() - started
+        return failure

@@ -1,0 +1,1 @@
+"""Background work, which runs in one collector."""

@@ -1,0 +1,1 @@
+"""What /metrics serves. A source module has `METRICS` and `samples(services)`."""

@@ -1,0 +1,46 @@
+"""Each project's pushed settings."""
+
+from typing import Any
+
+from layerwatch_collector.store import documents, writes
+from layerwatch_collector.store.database import Database
+from layerwatch_detectors import schema
+from layerwatch_detectors.config import Config, parse_config
+from layerwatch_detectors.judge.settings import Rule
+
+_KIND = "config"
+
+
+def get(db: Database, project: str) -> Config:
+    """The defaults, where nothing was pushed."""
+    stored = documents.get(db, _KIND, project)
+    return parse_config(stored) if stored else Config(project)
+
+
+def rules(db: Database, project: str) -> dict[str, Rule]:
+    return {rule.name: rule for rule in get(db, project).rules}
+
+
+def put(db: Database, config: Config) -> None:
+    """Stored scores are read again if a rule's scale, labels or weight changed."""
+    changed = _readings(get(db, config.project)) != _readings(config)
+    # Noted first, so that a push that is retried after a crash still reads them again.
+    if changed:
+        documents.put(db, "rescore", config.project, "", True)
+    documents.put(db, _KIND, config.project, "", schema.dump(config))
+    if documents.get(db, "rescore", config.project):
+        scored = db.column(
+            """SELECT DISTINCT trace_id FROM fragments
+            WHERE project = {project:String} AND position(facts, '"scores"')""",
+            project=config.project,
+        )
+        writes.enqueue(db, {config.project: scored})
+        documents.put(db, "rescore", config.project, "", None)
+
+
+def _readings(config: Config) -> dict[str, Any]:
+    def reading(rule: Rule) -> tuple[Any, ...]:
+        return rule.weight, rule.enabled, rule.turns, rule.scale, rule.direction, rule.labels
+
+    plain = reading(Rule("plain"))
+    return {rule.name: reading(rule) for rule in config.rules if reading(rule) != plain}

@@ -1,0 +1,46 @@
+"""Brings a store up to this release's schema. Each statement can run twice, so a crash or a race is harmless."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from layerwatch_collector.store import schema_v1
+from layerwatch_collector.store.database import Database
+from layerwatch_collector.store.tables import Table
+from layerwatch_detectors.errors import InputError
+
+
+class Step(Protocol):
+    def statements(self, cluster: str) -> list[str]: ...
+
+
+# Version N is the Nth entry.
+MIGRATIONS: list[Sequence[Step]] = [schema_v1.SCHEMA]
+
+_APPLIED = Table("schema_versions", "version UInt32", order="version", shard="version")
+
+
+def migrate(db: Database) -> None:
+    _apply(db, [_APPLIED])
+    stored = db.value("SELECT max(version) FROM schema_versions")
+    if stored > len(MIGRATIONS):
+        raise InputError(
+            f"this store has schema version {stored}, from a newer Layerwatch; "
+            f"this one reads up to version {len(MIGRATIONS)}. Nothing was changed."
+        )
+    for version, steps in enumerate(MIGRATIONS[stored:], stored + 1):
+        _apply(db, steps)
+        db.insert("schema_versions", ["version"], [[version]])
+
+
+def table_names() -> list[str]:
+    return [step.name for steps in MIGRATIONS for step in steps if isinstance(step, Table)]
+
+
+def definitions(cluster: str) -> list[str]:
+    return [sql for steps in ([_APPLIED], *MIGRATIONS) for step in steps for sql in step.statements(cluster)]
+
+
+def _apply(db: Database, steps: Sequence[Step]) -> None:
+    for step in steps:
+        for statement in step.statements(db.cluster):
+            db.execute(statement)

@@ -1,0 +1,14 @@
+"""Which projects exist. One does as soon as anything was stored for it."""
+
+from layerwatch_collector.store.database import Database
+
+
+def names(db: Database) -> list[str]:
+    return db.column(
+        """SELECT DISTINCT project FROM (
+            SELECT DISTINCT project::String AS project FROM score_hours
+            UNION ALL SELECT DISTINCT project::String FROM layer_days
+            UNION ALL SELECT DISTINCT project::String FROM queue
+            UNION ALL SELECT DISTINCT project FROM documents)
+        WHERE project != '' ORDER BY project"""
+    )

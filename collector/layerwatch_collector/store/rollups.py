@@ -1,0 +1,185 @@
+"""Hourly score sums and per-layer totals, so that drift and scrapes never read raw history."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from layerwatch_collector.store.database import Database
+
+# Stored rows count calls per bound, so these cannot change without a migration.
+LATENCY_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 30.0)
+
+_PERIODS_PER_QUERY = 2000
+_CHILD_DELAY_MINUTES = 5
+_LEAST_SCORES_FOR_SCALE = 20
+
+# These two join to the list of periods, so that one that has become empty is overwritten too.
+_SCORE_HOURS = """
+INSERT INTO score_hours
+WITH current AS (
+    SELECT * FROM conversations FINAL
+    WHERE project = {project:String} AND hour IN {hours:Array(UInt32)} AND NOT deleted)
+SELECT {project:String}, wanted.hour, {version:UInt64}, counted.conversations, scored.cells,
+    arrayMap((key, n) -> (key.1, key.2, n), counted.unused.1, counted.unused.2),
+    arrayZip(counted.releases.1, counted.releases.2)
+FROM (SELECT arrayJoin({hours:Array(UInt32)}) AS hour) AS wanted
+LEFT JOIN (
+    SELECT hour, count() AS conversations, sumMap(left_out, arrayMap(x -> 1, left_out)) AS unused,
+        minMapIf([release::String], [start], release != '') AS releases
+    FROM current GROUP BY hour
+) AS counted ON counted.hour = wanted.hour
+LEFT JOIN (
+    SELECT hour, groupArray(cell) AS cells FROM (
+        SELECT hour, (rule, scorer, segment, tenant, count(), sum(score), sum(score * score), max(score)) AS cell
+        FROM current ARRAY JOIN rules AS rule, versions AS scorer, scores AS score
+        GROUP BY hour, rule, scorer, segment, tenant)
+    GROUP BY hour
+) AS scored ON scored.hour = wanted.hour
+"""
+_LAYER_MINUTES = """
+INSERT INTO layer_minutes
+WITH nearby AS (SELECT * FROM spans WHERE project = {project:String} AND minute IN {nearby:Array(UInt32)})
+SELECT {project:String}, wanted.minute, {version:UInt64}, measured.cells
+FROM (SELECT arrayJoin({minutes:Array(UInt32)}) AS minute) AS wanted
+LEFT JOIN (
+    SELECT minute, groupArray(cell) AS cells FROM (
+        WITH NOT repeats_tokens AND cityHash64(trace_id, span_id) NOT IN (
+            SELECT cityHash64(trace_id, parent_id) FROM nearby WHERE input_tokens + output_tokens > 0) AS own
+        SELECT minute, (
+            layer, model, count(), countIf(status = 2), sum(duration / 1e9), [BUCKETS],
+            sumIf(input_tokens, own), sumIf(output_tokens, own)) AS cell
+        FROM spans FINAL
+        WHERE project = {project:String} AND minute IN {minutes:Array(UInt32)}
+            AND (layer != '' OR input_tokens + output_tokens > 0)
+            AND trace_id NOT IN (SELECT trace_id FROM nearby WHERE replay)
+        GROUP BY minute, layer, model)
+    GROUP BY minute
+) AS measured ON measured.minute = wanted.minute
+""".replace("BUCKETS", ", ".join(f"countIf(duration <= {bound * 1e9:.0f})" for bound in LATENCY_BOUNDS))
+_LAYER_DAYS = """
+INSERT INTO layer_days
+SELECT {project:String}, day, {version:UInt64}, groupArrayIf(cell, cell.3 > 0) FROM (
+    SELECT intDiv(minute, 1440) AS day, (
+        c.layer, c.model, sum(c.calls), sum(c.errors), sum(c.seconds), sumForEach(c.buckets),
+        sum(c.input_tokens), sum(c.output_tokens)) AS cell
+    FROM layer_minutes FINAL LEFT ARRAY JOIN cells AS c
+    WHERE project = {project:String} AND intDiv(minute, 1440) IN {days:Array(UInt32)}
+    GROUP BY day, c.layer, c.model)
+GROUP BY day
+"""
+
+
+class ScoreCell(NamedTuple):
+    hour: int  # since 1970, by the conversations' starts
+    rule: str
+    version: str
+    segment: str
+    tenant: str
+    n: int
+    total: float
+    total_sq: float
+
+
+def update_scores(db: Database, project: str, hours: Collection[int]) -> None:
+    for some in _groups(hours):
+        db.execute(_SCORE_HOURS, project=project, hours=some, version=db.clock())
+
+
+def update_layers(db: Database, project: str, minutes: Collection[int]) -> None:
+    for some in _groups(minutes):
+        reach = range(-_CHILD_DELAY_MINUTES, _CHILD_DELAY_MINUTES + 1)
+        nearby = sorted({max(minute + step, 0) for minute in some for step in reach})
+        db.execute(_LAYER_MINUTES, project=project, minutes=some, nearby=nearby, version=db.clock())
+        days = sorted({minute // 1440 for minute in some})
+        db.execute(_LAYER_DAYS, project=project, days=days, version=db.clock())
+
+
+def score_cells(db: Database, project: str, first_hour: int = 0) -> list[ScoreCell]:
+    """Oldest first."""
+    rows = db.tuples(
+        """SELECT hour, c.rule, c.version, c.segment, c.tenant, c.n, c.total, c.total_sq
+        FROM score_hours FINAL ARRAY JOIN cells AS c
+        WHERE project = {project:String} AND hour >= {first:UInt32} ORDER BY hour""",
+        project=project,
+        first=first_hour,
+    )
+    return list(map(ScoreCell._make, rows))
+
+
+def score_versions(db: Database) -> dict[str, int]:
+    """Every project that has conversations, with a number that grows whenever its cells may have changed."""
+    rows = db.tuples("SELECT project, max(version) FROM score_hours GROUP BY project ORDER BY project")
+    return {project: version for project, version in rows}
+
+
+def conversation_counts(db: Database, project: str | None = None, updated_after: int = 0) -> dict[str, int]:
+    rows = db.tuples(
+        """SELECT project, sum(conversations) FROM score_hours FINAL
+        WHERE {all:Bool} OR project = {project:String} GROUP BY project HAVING max(version) > {after:UInt64}""",
+        after=updated_after,
+        all=project is None,
+        project=project or "",
+    )
+    return {name: count for name, count in rows}
+
+
+def left_out_scores(db: Database, project: str | None = None) -> list[dict[str, Any]]:
+    return db.rows(
+        """SELECT project, l.rule AS rule, l.reason AS reason, sum(l.n) AS count, max(version) AS updated
+        FROM score_hours FINAL ARRAY JOIN left_out AS l WHERE {all:Bool} OR project = {project:String}
+        GROUP BY project, rule, reason ORDER BY count DESC, rule""",
+        all=project is None,
+        project=project or "",
+    )
+
+
+def rules_scored_below_one(db: Database, this_hour: int, project: str | None = None) -> list[list[str]]:
+    """Project and rule, where the last week's scores suggest that a sender means 0 to 1."""
+    return db.tuples(
+        """SELECT project, c.rule AS rule FROM score_hours FINAL ARRAY JOIN cells AS c
+        WHERE hour >= {first:UInt32} AND ({all:Bool} OR project = {project:String})
+        GROUP BY project, rule HAVING max(c.highest) <= 1 AND max(c.highest) > 0 AND sum(c.n) >= {least:UInt32}""",
+        first=this_hour - 7 * 24,
+        least=_LEAST_SCORES_FOR_SCALE,
+        all=project is None,
+        project=project or "",
+    )
+
+
+def layer_totals(db: Database, project: str | None = None, updated_after: int = 0) -> list[dict[str, Any]]:
+    """All-time totals of each layer, the busiest first."""
+    return db.rows(
+        """SELECT project, c.layer AS name, sum(c.calls) AS calls, sum(c.errors) AS errors,
+            sum(c.seconds) AS seconds, sumForEach(c.buckets) AS buckets
+        FROM layer_days FINAL ARRAY JOIN cells AS c
+        WHERE name != '' AND ({all:Bool} OR project = {project:String})
+        GROUP BY project, name HAVING max(version) > {after:UInt64} ORDER BY calls DESC, name""",
+        all=project is None,
+        project=project or "",
+        after=updated_after,
+    )
+
+
+def token_totals(db: Database, updated_after: int = 0) -> list[dict[str, Any]]:
+    return db.rows(
+        """SELECT project, c.model AS model,
+            sum(c.input_tokens) AS input, sum(c.output_tokens) AS output
+        FROM layer_days FINAL ARRAY JOIN cells AS c GROUP BY project, model
+        HAVING input + output > 0 AND max(version) > {after:UInt64} ORDER BY input DESC, model""",
+        after=updated_after,
+    )
+
+
+def releases(db: Database, updated_after: int = 0) -> list[list[Any]]:
+    """Project, release and the start of its first conversation, the newest first."""
+    return db.tuples(
+        """SELECT project, r.release AS name, min(r.start) AS first FROM score_hours FINAL ARRAY JOIN releases AS r
+        GROUP BY project, name HAVING max(version) > {after:UInt64} ORDER BY first DESC""",
+        after=updated_after,
+    )
+
+
+def _groups(periods: Collection[int]) -> Iterator[list[int]]:
+    ordered = sorted(periods)
+    return (
+        ordered[first : first + _PERIODS_PER_QUERY] for first in range(0, len(ordered), _PERIODS_PER_QUERY)
+    )

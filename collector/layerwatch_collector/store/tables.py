@@ -1,0 +1,56 @@
+"""Writes a table's definition for one server, or replicated and sharded for a cluster."""
+
+from dataclasses import dataclass
+
+# Merges are synced too, or a power cut could lose rows whose first copy was already deleted.
+_DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 5"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: str
+    order: str
+    shard: str  # rows with equal sort keys must agree on it, since duplicates are dropped per shard
+    partition: str = "tuple()"
+    replacing: str | None = ""  # the version column, "" for any one row, None to keep all rows
+    granularity: int = 1024
+    ttl: str = ""
+
+    def statements(self, cluster: str) -> list[str]:
+        engine = "MergeTree" if self.replacing is None else "ReplacingMergeTree"
+        arguments = [self.replacing] if self.replacing else []
+        local, on_cluster = self.name, ""
+        if cluster:
+            local, on_cluster, engine = f"{self.name}_local", f" ON CLUSTER {cluster}", f"Replicated{engine}"
+            arguments[:0] = ["'/clickhouse/tables/{shard}/{database}/{table}'", "'{replica}'"]
+        statements = [
+            f"CREATE TABLE IF NOT EXISTS {local}{on_cluster} ({self.columns})\n"
+            f"ENGINE = {engine}({', '.join(arguments)}) PARTITION BY {self.partition} ORDER BY ({self.order})"
+            f"{' TTL ' + self.ttl if self.ttl else ''}\n"
+            f"SETTINGS index_granularity = {self.granularity}, merge_max_block_size = 1024, {_DURABLE}"
+        ]
+        if cluster:
+            statements.append(
+                f"CREATE TABLE IF NOT EXISTS {self.name}{on_cluster} AS {local}\n"
+                f"ENGINE = Distributed({cluster}, currentDatabase(), {local}, cityHash64({self.shard}))"
+            )
+        return statements
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    select: str  # `{source}` is the table that it reads
+    source: str
+    target: str = ""  # given, the view is materialized: each insert into the source also fills the target
+
+    def statements(self, cluster: str) -> list[str]:
+        on_cluster = f" ON CLUSTER {cluster}" if cluster else ""
+        if not self.target:
+            select = self.select.format(source=self.source)
+            return [f"CREATE VIEW IF NOT EXISTS {self.name}{on_cluster} AS {select}"]
+        select = self.select.format(source=f"{self.source}_local" if cluster else self.source)
+        return [
+            f"CREATE MATERIALIZED VIEW IF NOT EXISTS {self.name}{on_cluster} TO {self.target} AS {select}"
+        ]

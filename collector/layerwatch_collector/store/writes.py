@@ -1,0 +1,81 @@
+"""Rows that wait to be inserted, and the order in which they reach the disk."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from layerwatch_collector.conventions.model import Score
+from layerwatch_collector.fragments import Fragment, digest
+from layerwatch_collector.store import documents
+from layerwatch_collector.store.database import Database, encode_row
+
+# The tables are filled in this order, so whatever a fragment points to is already there.
+COLUMNS = {
+    "spans": (
+        *("project", "minute", "trace_id", "span_id", "parent_id", "conversation_id", "name", "start"),
+        *("duration", "layer", "model", "response_id", "input_tokens", "output_tokens", "repeats_tokens"),
+        *("replay", "cut", "kind", "status", "attributes", "resource", "scope", "extras"),
+    ),
+    "logs": (
+        *("project", "trace_id", "span_id", "time", "digest", "position", "conversation_id", "name"),
+        *("body", "attributes"),
+    ),
+    "case_spans": ("project", "run_id", "trace_id", "span_id", "attributes"),
+    "documents": documents.COLUMNS,
+    "fragments": ("project", "trace_id", "conversation_id", "minutes", "facts"),
+}
+_TRACES_PER_ENTRY = 2000
+
+
+@dataclass
+class Batch:
+    rows: dict[str, bytearray] = field(default_factory=lambda: {table: bytearray() for table in COLUMNS})
+    traces: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by project
+    records: int = 0
+
+    def add_fragments(self, fragments: Iterable[Fragment]) -> None:
+        for f in fragments:
+            self.rows["fragments"] += encode_row(
+                (f.project, f.trace_id, f.conversation_id, list(f.minutes), f.facts())
+            )
+            self.traces[f.project].add(f.trace_id)
+
+    def size(self) -> int:
+        return sum(map(len, self.rows.values()))
+
+
+def write(db: Database, batches: Sequence[Batch]) -> list[str]:
+    """Returns the queue's new entries once all is on disk. After a failure it is safe to write again."""
+    for table, columns in COLUMNS.items():
+        db.insert_encoded(table, columns, [batch.rows[table] for batch in batches])
+    traces: dict[str, set[str]] = defaultdict(set)
+    for batch in batches:
+        for project, ids in batch.traces.items():
+            traces[project] |= ids
+    return enqueue(db, {project: list(ids) for project, ids in traces.items()})
+
+
+def enqueue(db: Database, traces: dict[str, list[str]]) -> list[str]:
+    """Marks traces for settling. It comes last, so that whoever settles them finds their rows."""
+    entries = [
+        (project, uuid.uuid4().hex, ids[first : first + _TRACES_PER_ENTRY])
+        for project, ids in traces.items()
+        for first in range(0, len(ids), _TRACES_PER_ENTRY)
+    ]
+    db.insert("queue", ("project", "id", "traces"), entries)
+    return [entry[1] for entry in entries]
+
+
+def add_scores(db: Database, project: str, scored: Iterable[tuple[str, int, Sequence[Score]]]) -> None:
+    """Scores for whole conversations, each given as its id, its start in nanoseconds and its scores.
+
+    They count as one turn, so a later score for the same rule and source replaces the earlier one.
+    """
+    batch = Batch()
+    batch.add_fragments(
+        Fragment(project, digest(f"scores:{name}"), name, start, scores=[tuple(score) for score in scores])
+        for name, start, scores in scored
+        if scores
+    )
+    write(db, [batch])
