@@ -124,13 +124,13 @@ class Call(trace.Span):
 
     def _finish(self, result: object, error: BaseException | None) -> None:
         data, encoder = self.data, self._encoder
-        self.finished = True
         data.end = max(data.start, _context.clock())
         if isinstance(error, Exception):
             self.set_attribute("error.type", type(error).__qualname__)
             self.set_status(StatusCode.ERROR)
         elif error is not None:  # cancelled, or closed early: no fault of the layer's
             data.attributes[names.UNFINISHED] = True
+        self.finished = True
         if self._recorder.capture_content:
             self._capture_outcome(result, error)
         if encoder.cut:

@@ -104,7 +104,7 @@ def _describe(
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"@layerwatch.{kind} goes on a function or a method, not on {function!r}")
     named = function if hasattr(function, "__qualname__") else getattr(function, "func", type(function))
-    call = f"{named.__module__}:{named.__qualname__}"
+    call = f"{getattr(named, '__module__', None) or 'builtins'}:{named.__qualname__}"
     try:
         signature = inspect.signature(function)
     except ValueError:  # some built-in functions, such as time.time, do not tell

@@ -41,8 +41,8 @@ _SECRET_FIELD = re.compile(rf"(?:{_SECRET_NAMES}|authorization|cookie)$", re.IGN
 _PHONE_FIELD = re.compile(r"(?:phone|mobile|msisdn)(?:[_-]?(?:number|no))?$", re.IGNORECASE)
 
 # A number that continues a word, a decimal or an id such as a UUID is part of that, and is left alone.
-_START = r"(?<![\w+])(?<!\d[.,])(?<!\w-)"
-_END = r"(?!\w|[.,]\d|-\w)"
+_START = r"(?a:(?<![\w+])(?<!\d\.)(?<!\w-))"
+_END = r"(?a:(?!\w|\.\d|-\w))"
 _CARD = re.compile(
     rf"{_START}(?:[2-6]\d{{12,18}}"
     r"|[2-6]\d{3}(?P<gap>[ \xa0.-])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5}))" + _END
@@ -165,16 +165,15 @@ def _replace(
     found: set[str],
     confirm: Callable[[str], bool] | None = None,
 ) -> str:
-    if not pattern.search(text):
-        return text
-
-    def replacement(match: re.Match[str]) -> str:
+    pieces, copied, position = [], 0, 0
+    while position < len(text) and (match := pattern.search(text, position)):
         if confirm and not confirm(match[0]):
-            return match[0]
+            position = match.start() + 1  # in "table 2024 4242 ...", the card starts inside this match
+            continue
+        pieces += [text[copied : match.start()], match.groupdict().get("kept") or "", f"[{label}]"]
+        copied = position = match.end()
         found.add(label)
-        return f"{match.groupdict().get('kept') or ''}[{label}]"
-
-    return pattern.sub(replacement, text)
+    return "".join(pieces) + text[copied:]
 
 
 def _is_card(text: str) -> bool:

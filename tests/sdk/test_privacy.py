@@ -1,0 +1,69 @@
+import threading
+
+import pytest
+from opentelemetry import trace
+
+import layerwatch as lw
+from layerwatch._masking import Masker
+
+SECRET = "ana@example.pt"
+
+
+@lw.layer("lookup")
+def lookup(text):
+    with trace.get_tracer("library").start_as_current_span("chat") as span:
+        span.set_attributes({"gen_ai.prompt": text, "tags": [text], "gen_ai.request.model": "m", "tokens": 3})
+        span.add_event("sent", {"content": text})
+        raise ValueError(text)
+
+
+@lw.turn
+def respond(message):
+    with pytest.raises(ValueError, match="Write"):
+        lookup(message)
+    lw.score("tone", 50, reason=message)
+    return message
+
+
+def converse(sink, **options):
+    lw.configure(project="shop", endpoint=sink.listen().url, **options)
+    with lw.conversation("206-555-0143", system=f"Write to {SECRET}"):
+        assert SECRET in respond(f"Write to {SECRET} about NIF-123")
+    assert lw.flush()
+    assert [span.name for span in sink.spans] == ["chat", "lookup", "score", "respond"]
+
+
+def test_nothing_leaves_unmasked_and_identifiers_stay(absent_sink):
+    converse(absent_sink, mask=[r"NIF-\d+"])
+    assert SECRET.encode() not in absent_sink.everything
+    assert b"NIF-123" not in absent_sink.everything
+    chat = absent_sink.one("chat")
+    assert chat.attributes["gen_ai.prompt"] == "Write to [email] about [masked]"
+    assert (chat.conversation, chat["masked"]) == ("206-555-0143", ["email", "masked"])
+    assert chat.parent_span_id == absent_sink.one("lookup").span_id
+
+
+def test_masking_runs_off_the_calling_thread(absent_sink, monkeypatch):
+    threads, original = set(), Masker.text
+
+    def watched(*args):
+        threads.add(threading.current_thread().name)
+        return original(*args)
+
+    monkeypatch.setattr(Masker, "text", watched)
+    converse(absent_sink)
+    assert threads == {"layerwatch-export"}
+
+
+def test_content_capture_can_be_turned_off(absent_sink):
+    converse(absent_sink, capture_content=False)
+    assert b"Write to" not in absent_sink.everything
+    chat = absent_sink.one("chat").attributes
+    assert (chat["gen_ai.request.model"], chat["tokens"]) == ("m", 3)
+    assert absent_sink.one("lookup").attributes["error.type"] == "ValueError"
+    assert absent_sink.one("score")["score.tone"] == 50
+
+
+def test_the_default_masks_can_be_turned_off(absent_sink):
+    converse(absent_sink, mask_defaults=False)
+    assert SECRET in absent_sink.one("respond")["turn.input"]
