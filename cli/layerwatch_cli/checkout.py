@@ -1,0 +1,42 @@
+"""Which commit, branch and CI job this is."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+# GitHub, GitLab, CircleCI, Buildkite and Jenkins.
+_COMMIT = ("GITHUB_SHA", "CI_COMMIT_SHA", "CIRCLE_SHA1", "BUILDKITE_COMMIT", "GIT_COMMIT")
+_BRANCH = ("GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "CIRCLE_BRANCH", "BUILDKITE_BRANCH", "BRANCH_NAME")
+_JOB = ("CI_JOB_NAME", "CIRCLE_JOB", "BUILDKITE_LABEL", "JOB_NAME")
+
+
+def git(folder: Path, *arguments: str) -> str:
+    """Empty where there is no git, no repository or no answer."""
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=True, timeout=10)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.decode(errors="replace").strip()
+
+
+def commit(folder: Path) -> str:
+    return _first(_COMMIT) or git(folder, "rev-parse", "HEAD")
+
+
+def branch(folder: Path, main_branch: str) -> str:
+    # A fork's pull request often comes from a branch called main, which is not ours.
+    if (head := os.environ.get("GITHUB_HEAD_REF")) and head != main_branch:
+        return head
+    return _first(_BRANCH) or git(folder, "branch", "--show-current")
+
+
+def suite() -> str:
+    # GitHub gives every job of a matrix the same name, and one's pass would replace another's failure.
+    if job := os.environ.get("GITHUB_JOB"):
+        return f"{job} ({sys.platform}, {sys.version_info.major}.{sys.version_info.minor})"
+    return _first(_JOB)
+
+
+def _first(names: tuple[str, ...]) -> str:
+    return next(filter(None, map(os.environ.get, names)), "")

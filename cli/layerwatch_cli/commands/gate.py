@@ -1,0 +1,102 @@
+"""`layerwatch gate`: exit 0 for a pass, 1 for a regression, 2 when it could not decide."""
+
+import argparse
+import json
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from layerwatch_cli import checkout, options
+from layerwatch_cli.gate_reports import terminal, text
+from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate import checking
+from layerwatch_detectors.gate.project import Project
+from layerwatch_detectors.gate.results import CaseResult
+from layerwatch_detectors.gate.runs import Run
+from layerwatch_detectors.gate.settings import Mode
+from layerwatch_detectors.gate.verdict import EXIT_CODE, decide
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_config(parser)
+    parser.add_argument("--require-coverage", action="store_true", help="fail if a layer has no cases")
+    parser.add_argument(
+        "--check-order", action="store_true", help="run again in reverse, and fail if a verdict changes"
+    )
+    parser.add_argument("--mode", choices=get_args(Mode), help="for recorded cases (default: gate.mode)")
+    reports = parser.add_argument_group("reports")
+    reports.add_argument("--json", action="store_true", help="print JSON alone on standard output")
+    reports.add_argument("--verbose", action="store_true", help="show every failure in full")
+    reports.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    reports.add_argument("--markdown", type=Path, metavar="FILE", help="also write Markdown")
+    server = parser.add_argument_group("with a collector")
+    server.add_argument("--server", metavar="URL", help="send the run there, and take its verdict")
+    server.add_argument("--run", metavar="ID", help="default: a new one")
+    server.add_argument("--commit", metavar="SHA", help="default: from CI, else git")
+    server.add_argument("--branch", metavar="NAME", help="default: from CI, else git")
+    server.add_argument("--suite", metavar="NAME", help="this job of a matrix (default: from CI)")
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        answer, results = _check(args)
+    except InputError as error:  # every report says so, and none is left from an earlier run
+        answer, results = decide(Run(cases=0, problems=(str(error),)), [], args.run or ""), []
+    if args.json:
+        print(json.dumps(answer))
+    else:
+        text.emit(terminal.render(answer, text.use_colour(), everything=args.verbose))
+    if answer["status"] == "incomplete" and not (sys.stdout.isatty() and not args.json):
+        print(
+            f"layerwatch: could not decide: {text.visible(answer['reasons'][0]['message'])}", file=sys.stderr
+        )
+    if args.junit:
+        from layerwatch_cli.gate_reports import junit
+
+        _write(args.junit, junit.render(answer, results))
+    if args.markdown:
+        from layerwatch_cli.gate_reports import markdown
+
+        _write(args.markdown, markdown.render(answer))
+    return EXIT_CODE[answer["status"]]
+
+
+def _check(args: argparse.Namespace) -> tuple[dict[str, Any], list[CaseResult]]:
+    project = Project.load(args.config)
+    run_id = args.run or (os.urandom(8).hex() if args.server else "")
+    started = Run(
+        cases=0,
+        problems=("the run has started, and has not finished",),
+        commit=args.commit or checkout.commit(project.root),
+        branch=args.branch or checkout.branch(project.root, project.config.gate.main_branch),
+        suite=args.suite or checkout.suite(),
+        attempt="started",
+    )
+    if args.server:
+        from layerwatch_cli import gate_server
+        from layerwatch_cli.client import Client
+
+        # First of all, so that a job killed halfway does not leave an earlier pass as the commit's latest.
+        client = Client(args.server, project.config.project)
+        gate_server.announce(client, run_id, started)
+    replayed, results = checking.replay(project, mode=args.mode, check_order=args.check_order)
+    finished = replace(
+        replayed,
+        commit=started.commit,
+        branch=started.branch,
+        suite=started.suite,
+        require_coverage=replayed.require_coverage or args.require_coverage,
+    )
+    if args.server:
+        return gate_server.submit(client, run_id, finished, results), results
+    return decide(finished, results, run_id), results
+
+
+def _write(path: Path, report: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(report, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

@@ -1,0 +1,125 @@
+"""`layerwatch record`: fetches traces from the collector, and keeps the cases that replay."""
+
+import argparse
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from layerwatch_cli import options
+from layerwatch_cli.client import Client
+from layerwatch_cli.gate_reports import text
+from layerwatch_cli.gate_reports.text import Paint, visible
+from layerwatch_cli.progress import progress
+from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate import recorder
+from layerwatch_detectors.gate.project import Project
+from layerwatch_detectors.gate.recording import NOTHING_TO_RECORD
+from layerwatch_detectors.gate.verdict import count
+
+_DEFAULT_SAMPLE = 10
+_TRACES_PER_CASE = 10  # a sample is chosen from this many times as many traces
+_MAX_TRACES = 1000  # of one layer
+_SHOWN_REJECTIONS = 3  # for each layer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_config(parser)
+    options.add_server(parser)
+    options.add_json(parser)
+    source = parser.add_argument_group("what to record").add_mutually_exclusive_group()
+    source.add_argument("--trace", action="extend", nargs="+", metavar="ID", help="these traces")
+    source.add_argument(
+        "--conversation", action="extend", nargs="+", metavar="ID", help="these conversations"
+    )
+    source.add_argument("--lowest", type=_positive, metavar="N", help="the N lowest-scored conversations")
+    source.add_argument(
+        "--sample",
+        type=_positive,
+        metavar="N",
+        help=f"N varied cases a layer (the default, {_DEFAULT_SAMPLE})",
+    )
+    parser.add_argument("--rule", metavar="NAME", help="with --lowest: by this rule, not the overall score")
+    parser.add_argument(
+        "--layer", action="append", default=[], metavar="NAME", help="only this layer's cases"
+    )
+    parser.add_argument("--mode", choices=("integrated", "isolated"), help="pin the cases to this mode")
+    parser.add_argument("--output", type=Path, metavar="DIR", help="default: `recorded` in the cases folder")
+
+
+def _positive(value: str) -> int:
+    if not value.isdecimal() or not int(value):
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, got {value!r}")
+    return int(value)
+
+
+def run(args: argparse.Namespace) -> int:
+    project = Project.load(args.config)
+    if args.rule and not args.lowest:
+        raise InputError("--rule goes with --lowest")
+    if not args.output and project.cases_path.is_file():
+        raise InputError(f"gate.cases is one file, {project.cases_path}; make it a folder, or pass --output")
+    if not (args.trace or args.conversation or args.lowest):
+        args.sample = args.sample or _DEFAULT_SAMPLE
+    client = Client(args.server, project.config.project)
+    ids = list(dict.fromkeys(_trace_ids(client, args)))
+    if not ids:
+        raise InputError(f"{client.server} has no such traces for the project {client.project}")
+    traces = (client.get("traces", each) for each in progress(ids, "traces fetched", len(ids)))
+    recorded = recorder.record(project, traces, layers=args.layer, sample=args.sample, mode=args.mode)
+    if not (recorded.kept or recorded.duplicates or recorded.rejected):
+        raise InputError(NOTHING_TO_RECORD + (f" named {' or '.join(args.layer)}" if args.layer else ""))
+    paths = recorder.save(recorded, args.output or project.cases_path / "recorded")
+    if args.json:
+        summary = {"kept": len(recorded.kept), "duplicates": recorded.duplicates}
+        rejected = [each._asdict() for each in recorded.rejected]
+        print(json.dumps(summary | {"rejected": rejected, "files": list(map(str, paths.values()))}))
+    else:
+        text.emit("\n".join(_report(recorded, paths, len(ids), Paint(text.use_colour()))))
+    return 1 if recorded.rejected and not (recorded.kept or recorded.duplicates) else 0
+
+
+def _trace_ids(client: Client, args: argparse.Namespace) -> Iterator[str]:
+    yield from args.trace or ()
+    for conversation in _lowest(client, args.lowest, args.rule) if args.lowest else args.conversation or ():
+        yield from client.get("conversations", conversation)["traces"]
+    if args.sample:
+        limit = min(args.sample * _TRACES_PER_CASE, _MAX_TRACES)
+        for layer in args.layer or [each["name"] for each in client.get("layers")["layers"]]:
+            yield from client.get("traces", layer=layer, limit=limit)["traces"]
+
+
+def _lowest(client: Client, wanted: int, rule: str | None) -> list[str]:
+    ids: list[str] = []
+    offset: int | None = 0
+    while offset is not None and len(ids) < wanted:
+        page = client.get("conversations", rule=rule, offset=offset, limit=min(wanted - len(ids), 200))
+        scored = [each["id"] for each in page["conversations"] if each["score"] is not None]
+        ids += scored
+        offset = page["next_offset"] if scored else None
+    if not ids:
+        raise InputError(f"no conversation has a score{f' for {rule}' if rule else ''} yet; try --sample")
+    return ids
+
+
+def _report(
+    recorded: recorder.Recorded, paths: Mapping[str, Path], traces: int, paint: Paint
+) -> Iterator[str]:
+    for layer, path in paths.items():
+        yield f"  {paint('+', 'green')} {len(recorded.by_layer[layer]):>4}  {visible(str(path))}"
+    by_layer = defaultdict(list)
+    for rejected in recorded.rejected:
+        by_layer[rejected.layer].append(rejected)
+    for layer, cases in sorted(by_layer.items()):
+        yield paint(f"\nDid not reproduce in {visible(layer)} ({len(cases):,})", "yellow")
+        for case in cases[:_SHOWN_REJECTIONS]:
+            yield f"  {paint('✗', 'red')} {visible(case.case)}  {visible(case.reason, 400)}"
+        if len(cases) > _SHOWN_REJECTIONS:
+            yield paint(f"  … and {len(cases) - _SHOWN_REJECTIONS:,} more; --json lists them all", "dim")
+    kept = paint(f"Kept {count(len(recorded.kept), 'case')}", "bold")
+    dropped = (
+        f"{count(recorded.duplicates, 'duplicate')} and {len(recorded.rejected):,} that did not reproduce"
+    )
+    yield f"\n{kept} from {count(traces, 'trace')}; dropped {dropped}."
+    if recorded.kept:
+        yield "Read them, since they expect what the agent did, then run `layerwatch lock`."

@@ -1,0 +1,62 @@
+"""Works out the next lock, and which of its changes need a person's consent."""
+
+from dataclasses import dataclass
+
+from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate.changes import Changes, compare
+from layerwatch_detectors.gate.checking import in_reverse, trails_of
+from layerwatch_detectors.gate.lock import Lock, Locked, lock_text
+from layerwatch_detectors.gate.project import Project, write_file
+from layerwatch_detectors.gate.results import CRASHED, SKIPPED, CaseResult
+from layerwatch_detectors.gate.supervisor import Replay, run_cases
+
+
+@dataclass(frozen=True)
+class Proposal:
+    lock: Lock
+    changes: Changes
+    results: dict[str, CaseResult]
+    order_dependent: list[str]
+    uncovered: list[str]
+    layers: list[str]  # the decorated ones
+
+
+def propose(project: Project) -> Proposal:
+    cases, current = project.cases(), project.lock() or {}
+    forward = run_cases(project, cases, trails=trails_of(current))
+    _require_lockable(project, forward)
+    again = in_reverse(project, cases, forward)
+    _require_lockable(project, forward)
+    results = {result.name: result for result in forward.results}
+    lock = {}
+    for name, result in results.items():
+        if result.outcome != SKIPPED:
+            # A trail that differs between two runs would change the lock every time, and blame at random.
+            trail = result.trail if name in again and again[name].trail == result.trail else ""
+            lock[name] = Locked(result.id, result.layer, result.tenant, result.passed, result.digest, trail)
+    return Proposal(
+        lock,
+        compare(current, results),
+        results,
+        [name for name, result in results.items() if name in again and again[name].outcome != result.outcome],
+        sorted(forward.layers.union(project.config.layers) - {case.layer for case in lock.values()}),
+        sorted(forward.layers),
+    )
+
+
+def write(project: Project, proposal: Proposal) -> None:
+    write_file(project.lock_path, lock_text(proposal.lock))
+
+
+def _require_lockable(project: Project, replayed: Replay) -> None:
+    problems = replayed.problems + [
+        f"{result.place}: {result.name}: {result.message}; that cannot be a known failure"
+        for result in replayed.results
+        if result.outcome == CRASHED
+    ]
+    if not problems and len(replayed.results) != len(replayed.planned):
+        problems = [f"{len(replayed.planned)} cases were to run, and {len(replayed.results)} did"]
+    if not problems and all(result.outcome == SKIPPED for result in replayed.results):
+        problems = [f"there are no cases to run in {project.cases_path}"]
+    if problems:
+        raise InputError("nothing was locked: " + "\n  ".join(problems))

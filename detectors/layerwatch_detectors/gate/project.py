@@ -1,0 +1,57 @@
+"""A project on disk: its config, its cases and its lock."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from layerwatch_detectors.config import Config, load_config
+from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate.cases import Case, load_cases
+from layerwatch_detectors.gate.lock import Lock, parse_lock_text
+from layerwatch_detectors.text_files import read_text
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    root: Path
+
+    @classmethod
+    def load(cls, config_path: Path) -> "Project":
+        return cls(load_config(config_path), config_path.parent)
+
+    @property
+    def cases_path(self) -> Path:
+        return self.root / self.config.gate.cases
+
+    @property
+    def lock_path(self) -> Path:
+        return self.root / "layerwatch.lock"
+
+    def cases(self) -> list[Case]:
+        return load_cases(self.cases_path, self.root)
+
+    def lock(self) -> Lock | None:
+        if not self.lock_path.exists():
+            return None
+        text = read_text(self.lock_path)
+        try:
+            return parse_lock_text(text)
+        except InputError as error:
+            advice = "restore it from version control, then run `layerwatch lock`"
+            raise InputError(f"{self.lock_path}: {error}; {advice}") from None
+
+
+def write_file(path: Path, text: str) -> None:
+    """All of it or none, so an interruption never leaves half a lock."""
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_bytes(text.encode(errors="replace"))
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.{os.getpid()}")
+        partial.write_bytes(text.encode(errors="replace"))
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Runs in the worker process, the only place where the gate touches the agent's code."""

@@ -1,0 +1,3 @@
+from layerwatch_detectors.gate.replay.worker import main
+
+main()

@@ -1,0 +1,136 @@
+"""Applies a fault to every function of one layer, and notes whether that changed anything."""
+
+import copy
+import dataclasses
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from layerwatch._capture import ArgumentNames
+from layerwatch._registry import Instrumented
+from layerwatch._values import dumps, encode, marks
+from layerwatch_detectors.gate.faults import BUILT_IN, Fault
+from layerwatch_detectors.gate.replay.agent import load_function
+from layerwatch_detectors.gate.replay.shapes import items_of
+
+
+class InjectedError(RuntimeError):
+    pass
+
+
+class ActiveFault:
+    def __init__(self, fault: Fault) -> None:
+        self.layer, self._kind = fault
+        self._own = None if fault.kind in BUILT_IN else load_function(fault.kind, "--fault")
+        self._first: dict[str, Any] = {}
+        self._changed = False
+
+    def take_changed(self) -> bool:
+        changed, self._changed = self._changed, False
+        return changed
+
+    def wrap(self, target: Instrumented) -> Callable[..., Any]:
+        real = target.function
+
+        def function(*args: Any, **kwargs: Any) -> Any:
+            return self._prepare(target, args, kwargs)(real(*args, **kwargs))
+
+        async def coroutine(*args: Any, **kwargs: Any) -> Any:
+            return self._prepare(target, args, kwargs)(await real(*args, **kwargs))
+
+        def generator(*args: Any, **kwargs: Any) -> Generator[Any]:
+            yield from items_of(self._prepare(target, args, kwargs)(list(real(*args, **kwargs))))
+
+        async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
+            spoil = self._prepare(target, args, kwargs)
+            for item in items_of(spoil([item async for item in real(*args, **kwargs)])):
+                yield item
+
+        wrappers: dict[str, Callable[..., Any]] = {
+            "function": function,
+            "coroutine": coroutine,
+            "generator": generator,
+            "async_generator": async_generator,
+        }
+        return wrappers[target.shape]
+
+    def _prepare(
+        self, target: Instrumented, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Callable[[Any], Any]:
+        """Runs before the real call, and returns what spoils its result."""
+        if self._kind == "exception":
+            self._changed = True
+            raise InjectedError(f"injected into {self.layer}")
+        arguments = ArgumentNames(target)(args, kwargs)
+        undone = [name for name in target.state if self._kind == "identity" and hasattr(args[0], name)]
+        state = {name: _copy(getattr(args[0], name)) for name in undone}
+
+        def spoil(result: Any) -> Any:
+            before = encode([result, [getattr(args[0], name) for name in state]])
+            already_changed, self._changed = self._changed, True  # stays so if the user's fault raises
+            broken = self._broken(target, result, arguments)
+            for name, value in state.items():
+                object.__setattr__(args[0], name, value)
+            differs = dumps(encode([broken, list(state.values())])) != dumps(before)
+            self._changed = already_changed or differs or (broken is not result and bool(marks(before)))
+            return broken
+
+        return spoil
+
+    def _broken(self, target: Instrumented, result: Any, arguments: dict[str, Any]) -> Any:
+        if self._own:
+            return self._own(result, arguments)
+        if self._kind == "constant":
+            if target.call not in self._first:
+                self._first[target.call] = _copy(result)
+                return result
+            return _copy(self._first[target.call])
+        if self._kind == "identity":
+            return None if result is None and target.state else next(iter(arguments.values()), result)
+        return _negated(result) if self._kind == "negation" else _without_last(result)
+
+
+def _copy(value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except Exception:  # it holds a lock or a connection
+        return value
+
+
+def _negated(value: Any) -> Any:
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int | float | Decimal) and not isinstance(value, Enum):
+        return -value if value else value
+    if type(value) in (list, tuple):
+        return type(value)(map(_negated, value))
+    if isinstance(value, Mapping):
+        return {key: _negated(item) for key, item in value.items()}
+    return _with_fields(value, _negated)
+
+
+def _without_last(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return value[:-1]
+    if isinstance(value, set | frozenset):
+        return type(value)(sorted(value, key=repr)[:-1])
+    if isinstance(value, Mapping):
+        return dict(list(value.items())[:-1])
+    return _with_fields(value, _without_last)
+
+
+def _with_fields(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of a dataclass, model or named tuple with each field changed; anything else as it is."""
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(change, value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        names = [field.name for field in dataclasses.fields(value)]
+    elif hasattr(type(value), "__pydantic_fields_set__"):
+        names = list(vars(value))
+    else:
+        return value
+    changed = copy.copy(value)
+    for name in names:
+        object.__setattr__(changed, name, change(getattr(value, name)))
+    return changed
