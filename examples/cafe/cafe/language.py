@@ -30,8 +30,8 @@ def correct(text: str, catalogue: Catalogue) -> str:
     known = sorted({word for phrase in catalogue.terms for word in phrase.split() if len(word) > 6})
 
     def mend(match: re.Match[str]) -> str:
-        word = match[0].lower()
-        if word.removesuffix("s") in known or word.startswith("caffein"):
+        word = match[0].lower().removesuffix("s")
+        if word in known or word.startswith("caffein"):  # which is not a misspelt "decaffeinated"
             return match[0]
         return next(iter(difflib.get_close_matches(word, known, n=1, cutoff=0.85)), match[0])
 
