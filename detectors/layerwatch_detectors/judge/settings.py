@@ -132,6 +132,10 @@ _KINDS_OF_KEY: dict[str, tuple[str, ...]] = {
 }
 
 
+def takes(kind: Kind | None, key: str) -> bool:
+    return key not in _KINDS_OF_KEY or kind in _KINDS_OF_KEY[key]
+
+
 @dataclass(frozen=True)
 class LlmSettings:
     provider: Literal["openai", "anthropic"]

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 SLOT = "\ufffc"  # stands for what was filled in
+_LEFT_OUT = "[…]"
 
 _MONTH = (
     r"(?:jan(?:uary|eiro)?|feb(?:ruary)?|fev(?:ereiro)?|mar(?:ch|ço)?|apr(?:il)?|abr(?:il)?|ma(?:y|io)"
@@ -34,10 +35,10 @@ _NOW = re.compile(
     re.I,
 )
 _MOMENT = re.compile(rf"\b(?:{_CLOCK}|{_WEEKDAY}|{_MONTH} \d{{4}}|morning|afternoon|evening)", re.I)
-# An offer's last day is written by a person, so changing it changes the message.
+# A deadline is written by a person, so changing it changes the message, unless it is one customer's.
 _DEADLINE = re.compile(
-    r"\b(?:offer|promo\w*|sale|discount|coupon|deal|free|closed|oferta|desconto|grátis|\d+ ?% off)\b"
-    r"[^.\n]{0,80}\b(?:until|till|through|ends?|expires?|até|termina)(?: on| a| em| the)? $",
+    r"(?:^|[.!?\n] *)(?:(?!their|['’]s |subscription|trial|booking|reservation|session)[^.!?\n])*"
+    r"\b(?:until|till|through|ends?|expires?|closes?|starts?|deadline is|até|termina)(?: on| a| em| the)? $",
     re.I,
 )
 _IDENTIFIER = re.compile(
@@ -81,8 +82,13 @@ def template(text: str) -> str:
         text,
     )
     text = _NOW.sub(lambda now: _MOMENT.sub(SLOT, now[0]), text)
-    text = _INTRODUCED.sub(rf"\1{SLOT}", _FIELD.sub(rf"\1{SLOT}", text))
-    return " ".join(_IDENTIFIER.sub(SLOT, text).split())
+    return " ".join(without_customer(text).replace(_LEFT_OUT, SLOT).split())
+
+
+def without_customer(text: str) -> str:
+    """The same version, without the names, details and identifiers that were recognised."""
+    text = _INTRODUCED.sub(rf"\1{_LEFT_OUT}", _FIELD.sub(rf"\1{_LEFT_OUT}", text))
+    return _IDENTIFIER.sub(_LEFT_OUT, text)
 
 
 @lru_cache(maxsize=1024)

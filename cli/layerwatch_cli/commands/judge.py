@@ -1,0 +1,74 @@
+"""`layerwatch judge FILE`. Exit 0: all was judged. 1: a line was unreadable or a judge failed."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from layerwatch_cli import judge_output, options
+from layerwatch_cli.judge_output import warn
+from layerwatch_cli.judge_setup import local_judge
+from layerwatch_cli.progress import progress
+from layerwatch_detectors.conversations import Conversation
+from layerwatch_detectors.conversations_file import read_conversations
+from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.judge.agreement import agreement
+from layerwatch_detectors.judge.offline import Judgement, OfflineRun
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help='JSON Lines of {"id", "messages"}')
+    options.add_config(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    found = read_conversations(args.file)
+    for problem in found.problems:
+        warn(problem)
+    offline = OfflineRun(local_judge(args))
+    if not any(offline.judge.judge_of(rule) for c in found.conversations for rule in offline.rules_for(c)):
+        raise InputError(
+            f"nothing to judge: {args.config} has no [[rules]] with a kind, and no system message gave any"
+        )
+    judgements = []
+    for judgement in progress(offline.score(found.conversations), "judging", len(found.conversations)):
+        judgements.append(judgement)
+        if args.json:
+            print(json.dumps(judge_output.judgement_json(judgement)))
+    if not args.json:
+        print(*judge_output.summary_lines(judgements), sep="\n")
+    if labelled := agreement(judgements):
+        print(*judge_output.agreement_lines(labelled), sep="\n", file=sys.stderr if args.json else sys.stdout)
+    sys.stdout.flush()
+    _report_the_run(offline, found.conversations)
+    failed = _report_failures(judgements)
+    return int(failed or bool(found.problems))
+
+
+def _report_the_run(offline: OfflineRun, conversations: Sequence[Conversation]) -> None:
+    for note in dict.fromkeys(offline.notes):
+        warn(note)
+    for line in dict.fromkeys(judge_output.contradiction_lines(offline.contradictions(conversations))):
+        warn(line)
+    rules = {active for conversation in conversations for active in offline.rules_for(conversation)}
+    waiting = {active.rule.name for active in offline.judge.for_llm(list(rules))}
+    if waiting and not offline.judge.llm_settings:
+        warn(f"no score for rules that need an LLM ({len(waiting)}); configure one in [judge.llm]")
+    if offline.tokens.input:
+        warn(f"the LLM used {offline.tokens.input:,} input and {offline.tokens.output:,} output tokens")
+
+
+def _report_failures(judgements: Sequence[Judgement]) -> bool:
+    counts: Counter[tuple[str, str]] = Counter()
+    reasons = {}
+    for judgement in judgements:
+        for rule, verdict in judgement.verdicts.items():
+            if verdict.failure:
+                counts[rule, verdict.failure] += 1
+                reasons[rule, verdict.failure] = verdict.reason
+    for (rule, failure), count in counts.items():
+        warn(f"{rule}: no score for {count:,} of {len(judgements):,} conversations. {reasons[rule, failure]}")
+    return bool(counts)

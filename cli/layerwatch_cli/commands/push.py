@@ -1,0 +1,40 @@
+"""`layerwatch push`: the config, with its files' contents, goes to the collector. Code never does."""
+
+import argparse
+
+from layerwatch_cli import options
+from layerwatch_cli.client import Client
+from layerwatch_cli.judge_output import contradiction_lines, warn
+from layerwatch_cli.terminal_chart import printable
+from layerwatch_detectors import schema
+from layerwatch_detectors.config import load_config
+from layerwatch_detectors.judge.settings import DEFAULT_EMBEDDING_MODEL
+from layerwatch_detectors.judge.sources import inline_files, without_operator_settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_config(parser)
+    options.add_server(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    config = inline_files(load_config(args.config), args.config.parent)
+    client = Client(args.server, config.project)
+    client.request("PUT", "config", body=schema.dump(without_operator_settings(config)))
+    examples = sum(len(rule.examples) + len(rule.counterexamples) for rule in config.rules)
+    facts = len(config.judge.facts) + sum(len(rule.facts) for rule in config.rules)
+    stored = f"rules: {len(config.rules)}, examples: {examples:,}, facts: {facts:,}"
+    print(printable(f"Pushed {config.project} to {client.server} ({stored})."), flush=True)
+    left_out = {
+        "[judge.llm]": config.judge.llm,
+        "judge.embedding_model": config.judge.embedding_model != DEFAULT_EMBEDDING_MODEL,
+    }
+    for key in filter(left_out.get, left_out):
+        warn(f"{key} was not pushed: the collector takes it only from its own `serve --config`")
+    review = client.get("rules")
+    for rule in review["rules"]:
+        if rule["problem"] and rule["configured"]:
+            warn(f"{rule['name']}: {rule['problem']}")
+    for line in contradiction_lines(review["contradictions"]):
+        warn(line)
+    return 0

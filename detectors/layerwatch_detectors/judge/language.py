@@ -1,0 +1,129 @@
+"""Sentences, words and turns, in English and Portuguese."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+from layerwatch_detectors.conversations import Conversation
+
+LONGEST_TEXT = 20_000  # the keyless judges read this many characters of a message
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def any_of(words: str) -> re.Pattern[str]:
+    """Matches any of some whole words or patterns, which spaces separate. `_` stands for a space."""
+    return re.compile(rf"(?<![\w'])(?:{'|'.join(words.split()).replace('_', ' ')})(?!\w)")
+
+
+_ENGLISH = word_set("""
+    the an is are was were be been being am and or but of to in on at for from with by it its it's this that
+    these those you your yours you're you'll you've we our ours we're we'll we've us i i'm i'll i've i'd my
+    they their them he she his her will would shall should can could may might must have has had does did not
+    if then than there here what which who when where how why please yes just also all any some each every
+    about into that's there's what's don't doesn't can't cannot won't isn't aren't only always never very
+""")
+_PORTUGUESE = word_set("""
+    o os um uma uns umas é sao foi ser sera esta estao estou e ou mas de da dos das em na nos nas ao aos por
+    para pelo pela com sem que qual quais quanto quanta quando onde como se seu sua seus suas teu tua meu
+    minha nosso nossa nossos nossas voce tu eu ele ela isso isto este esse essa nao sim ja mais muito tem
+    temos tenho pode posso podemos vai ate apenas sempre nunca tambem cada todos todas lhe obrigado obrigada
+    favor ola sobre
+""")
+STOP_WORDS = _ENGLISH | _PORTUGUESE | word_set("a as do no so me te s")
+
+_PUNCTUATION = {"’": "'", "‘": "'", "“": '"', "”": '"', "–": "-", "‑": "-", "−": "-", "*": " "}
+_BREAK = re.compile(r"\n|(?<=[.!?])[\"'”)*]*[ \t\xa0]+(?=[^\sa-z])|(?<=[a-z]{4}[.!?]) +")
+_ABBREVIATION = re.compile(r"\b(?:mrs?|ms|dra?|sra?|exm[oa]|st|vs|e\.g|i\.e|approx|aprox|ex|v)\.$", re.I)
+_MONTH_ABBREVIATION = re.compile(r"\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\. \d")
+_BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,2}[.)]|#+|>)(?:\s+|$))*")
+
+
+@cache
+def _fold_character(character: str) -> str:
+    base = unicodedata.normalize("NFKD", character.lower())[:1]
+    return _PUNCTUATION.get(character, base if base.isascii() else character.lower()[:1])
+
+
+def fold(text: str) -> str:
+    """Lower case without accents, character for character. A lone "é" (is) stays apart from "e" (and)."""
+    if text.isascii():
+        return text.lower().replace("*", " ")
+    pieces = re.split(r"\b([éÉ])\b", text)
+    return "".join("é" if piece in ("é", "É") else "".join(map(_fold_character, piece)) for piece in pieces)
+
+
+def words(folded: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+(?:'[a-z]+)?", folded)
+
+
+def language(text: str) -> str | None:
+    """English or Portuguese, where the small words make it plain."""
+    found = words(fold(text))
+    english, portuguese = (sum(word in known for word in found) for known in (_ENGLISH, _PORTUGUESE))
+    if max(english, portuguese) < 2 or min(english, portuguese) * 2 >= max(english, portuguese):
+        return None
+    return "English" if english > portuguese else "Portuguese"
+
+
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each sentence or line starts and ends, without its bullet."""
+    start = 0
+    for boundary in (*_BREAK.finditer(text), None):
+        end = boundary.start() + len(boundary[0].rstrip()) if boundary else len(text)
+        if boundary and boundary[0] != "\n" and _is_abbreviation(text, end):
+            continue
+        if bullet := _BULLET.match(text, start, end):
+            start = bullet.end()
+        if sentence := text[start:end].rstrip():
+            yield start, start + len(sentence)
+        start = boundary.end() if boundary else end
+
+
+def _is_abbreviation(text: str, end: int) -> bool:
+    start = max(end - 8, 0)
+    return bool(
+        _ABBREVIATION.search(text, start, end) or _MONTH_ABBREVIATION.search(text, start + 2, end + 2)
+    )
+
+
+def sentences(text: str) -> list[str]:
+    return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def quote(text: str, length: int = 120) -> str:
+    line = " ".join(text.split())
+    return f"“{line if len(line) <= length else line[: length - 1].rstrip() + '…'}”"
+
+
+@dataclass(frozen=True)
+class Reply:
+    index: int  # into `Conversation.messages`
+    text: str
+    request: str  # what the user wrote since the previous turn
+
+
+def replies(conversation: Conversation) -> list[Reply]:
+    found = []
+    request, answered = "", False
+    for index, message in enumerate(conversation.messages):
+        text = unicodedata.normalize("NFC", message.content[:LONGEST_TEXT]).strip()
+        if message.role == "user":
+            request, answered = (text if answered else f"{request}\n{text}"[-LONGEST_TEXT:].strip()), False
+        elif message.role == "assistant" and text:
+            found.append(Reply(index, text, request))
+            answered = True
+    return found
+
+
+def turn_of(conversation: Conversation, message: int | None) -> int | None:
+    """The number of the turn that holds a message, from 1. A turn starts when the user speaks again."""
+    if message is None:
+        return None
+    roles = [earlier.role for earlier in conversation.messages[: message + 1]]
+    return max(sum(role == "user" != before for before, role in pairwise(["", *roles])), 1)

@@ -1,0 +1,135 @@
+"""Judges conversations that are all at hand, waiting out the provider's rate limits."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any, TypeVar
+
+from layerwatch_detectors.conversations import Conversation
+from layerwatch_detectors.judge.engine import Judge
+from layerwatch_detectors.judge.extraction import Extracted, extract_rules
+from layerwatch_detectors.judge.review import contradictions_json
+from layerwatch_detectors.judge.rulebook import ActiveRule, overall
+from layerwatch_detectors.judge.system_versions import fingerprint, same_version
+from layerwatch_detectors.judge.verdicts import LlmError, Tokens, Verdict, failed
+
+T = TypeVar("T")
+
+_BATCH = 64
+_ATTEMPTS = 4
+_LONGEST_WAIT = 120.0
+_GIVE_UP_AFTER = 3  # calls in a row that used up their attempts
+
+
+@dataclass(frozen=True)
+class Judgement:
+    conversation: Conversation
+    verdicts: dict[str, Verdict]
+    overall: float | None
+
+
+@dataclass(frozen=True)
+class SystemVersion:
+    text: str
+    rules: tuple[ActiveRule, ...]
+
+
+class OfflineRun:
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self.versions: list[SystemVersion] = []
+        self.tokens = Tokens()
+        self.notes: list[str] = []
+        self._by_fingerprint: dict[str, SystemVersion] = {}
+        self._known: dict[Extracted, None] = {}
+        self._lock = threading.Lock()
+        self._exhausted: list[LlmError] = []
+
+    def score(self, conversations: Sequence[Conversation]) -> Iterator[Judgement]:
+        """In the order given."""
+        llm = self.judge.llm_settings
+        pool = ThreadPoolExecutor(llm.concurrency if llm else 1)
+        try:
+            for start in range(0, len(conversations), _BATCH):
+                batch = conversations[start : start + _BATCH]
+                rules = [self.rules_for(conversation) for conversation in batch]
+                asked = pool.map(self._ask, batch, rules)
+                self.judge.warm_up(batch, [rule for some in set(rules) for rule in some])
+                for conversation, active in zip(batch, rules, strict=True):
+                    found = self.judge.score_locally(conversation, active) | next(asked)
+                    verdicts = {a.rule.name: found[a.rule.name] for a in active if a.rule.name in found}
+                    scores = {name: verdict.score for name, verdict in verdicts.items()}
+                    yield Judgement(conversation, verdicts, overall(scores, self.judge.config.rules))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def rules_for(self, conversation: Conversation) -> tuple[ActiveRule, ...]:
+        if not (system := conversation.system):
+            return self.judge.rules(())
+        if (key := fingerprint(system)) not in self._by_fingerprint:
+            same = next(
+                (version for version in self.versions[-50:] if same_version(version.text, system)), None
+            )
+            self._by_fingerprint[key] = same or self._new_version(system)
+        return self._by_fingerprint[key].rules
+
+    def contradictions(self, conversations: Sequence[Conversation]) -> Iterator[dict[str, Any]]:
+        """Each system message against the facts of the last day on which it was used."""
+        last_day: dict[SystemVersion, date] = {}
+        for conversation in conversations:
+            if conversation.system:
+                version = self._by_fingerprint[fingerprint(conversation.system)]
+                day = (conversation.time or datetime.now(UTC)).date()
+                last_day[version] = max(day, last_day.get(version, day))
+        for version, day in last_day.items():
+            yield from contradictions_json(self.judge, version.rules, version.text, day)
+
+    def _new_version(self, system: str) -> SystemVersion:
+        known = list(self._known)
+        try:
+            extracted = self._patiently(lambda: self.judge.extract(system, known))
+        except LlmError as error:
+            self.notes.append(f"Rules were extracted without the LLM. {error}")
+            extracted = extract_rules(system, known)
+        self._known.update(dict.fromkeys(extracted))
+        self.versions.append(SystemVersion(system, self.judge.rules(extracted)))
+        return self.versions[-1]
+
+    def _ask(self, conversation: Conversation, rules: tuple[ActiveRule, ...]) -> dict[str, Verdict]:
+        if not self.judge.for_llm(rules):
+            return {}
+        try:
+            return self._patiently(lambda: self.judge.score_by_llm(conversation, rules))
+        except LlmError as error:
+            return self.judge.all_alike(rules, failed(error.failure, str(error)))
+
+    def _patiently(self, call: Callable[[], tuple[T, Tokens]]) -> T:
+        client = self.judge.llm
+        attempt = 0
+        while True:
+            attempt += 1
+            pause = 0 if isinstance(client, str) else client.pause
+            if self._exhausted and (len(self._exhausted) >= _GIVE_UP_AFTER or pause > _LONGEST_WAIT):
+                raise LlmError(self._exhausted[-1].failure, str(self._exhausted[-1]))
+            time.sleep(min(pause, _LONGEST_WAIT))
+            try:
+                result, tokens = call()
+            except LlmError as error:
+                self._spend(error.tokens)
+                if not error.temporary:
+                    raise
+                too_long = not isinstance(client, str) and client.pause > _LONGEST_WAIT
+                if attempt == _ATTEMPTS or error.failure == "access" or too_long:
+                    self._exhausted.append(error)
+                    raise
+            else:
+                self._spend(tokens)
+                self._exhausted.clear()
+                return result
+
+    def _spend(self, tokens: Tokens) -> None:
+        with self._lock:
+            self.tokens += tokens

@@ -1,0 +1,175 @@
+"""Reads the examples, facts and functions that a config names. Only trusted configs reach the file system."""
+
+import importlib
+import json
+import re
+import sys
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from layerwatch_detectors import schema
+from layerwatch_detectors.config import Config
+from layerwatch_detectors.conversations import Conversation, Message
+from layerwatch_detectors.conversations_file import dump_messages, parse_conversation, read_conversations
+from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.judge.checks import CheckFunction
+from layerwatch_detectors.judge.settings import DEFAULT_EMBEDDING_MODEL, Examples, Fact, Facts, Rule
+from layerwatch_detectors.text_files import read_text
+
+FACTS_VERSION = 1
+
+_VALIDITY = re.compile(r"\s*\[(?:from (?P<from>[^\s\],]+),? ?)?(?:until (?P<until>[^\s\]]+))?\]\s*$", re.I)
+
+
+@dataclass(frozen=True)
+class _FactsFile:
+    facts: tuple[str | Fact, ...]
+    version: int = FACTS_VERSION
+
+
+def inline_files(config: Config, folder: Path) -> Config:
+    """The config with each file's contents in place of its path."""
+
+    def facts(source: Facts) -> Facts:
+        return read_facts(folder / source) if isinstance(source, str) else source
+
+    def examples(source: Examples) -> Examples:
+        if not isinstance(source, str):
+            return source
+        found = read_conversations(folder / source)
+        if found.problems:
+            raise InputError(found.problems[0])
+        return tuple(map(dump_messages, found.conversations))
+
+    rules = tuple(
+        replace(
+            r,
+            examples=examples(r.examples),
+            counterexamples=examples(r.counterexamples),
+            facts=facts(r.facts),
+        )
+        for r in config.rules
+    )
+    model = config.judge.embedding_model
+    if (folder / model).is_dir() or model.startswith("."):
+        model = str((folder / model).resolve())
+    inlined = replace(
+        config,
+        rules=rules,
+        judge=replace(config.judge, facts=facts(config.judge.facts), embedding_model=model),
+    )
+    require_inlined(inlined)
+    return inlined
+
+
+def require_inlined(config: Config) -> None:
+    """Refuses a config that names a file, or holds an example that cannot be read."""
+    for key, source in _sources(config):
+        if isinstance(source, str):
+            raise InputError(
+                f"{key}: the collector opens no files; send the contents, as `layerwatch push` does"
+            )
+        for position, item in enumerate(source):
+            try:
+                if isinstance(item, dict):
+                    parse_conversation(item)
+                elif isinstance(item, str) and not item.strip():
+                    raise InputError("the text is empty")
+            except InputError as error:
+                raise InputError(f"{key}[{position}]: {error}") from None
+
+
+def without_operator_settings(config: Config) -> Config:
+    """In the collector, which models run, and where text is sent, is not a pusher's to choose."""
+    return replace(config, judge=replace(config.judge, llm=None, embedding_model=DEFAULT_EMBEDDING_MODEL))
+
+
+def _sources(config: Config) -> Iterator[tuple[str, Examples | Facts]]:
+    yield "judge.facts", config.judge.facts
+    for position, rule in enumerate(config.rules):
+        for key in ("examples", "counterexamples", "facts"):
+            yield f"rules[{position}].{key}", getattr(rule, key)
+
+
+def examples_in(source: Examples, rule: Rule) -> list[Conversation]:
+    """A bare text is a request for a topic rule, and a reply for any other."""
+    role = "user" if rule.kind == "topic" else "assistant"
+    return [
+        Conversation("", messages=(Message(role, item),))
+        if isinstance(item, str)
+        else parse_conversation(item)
+        for item in (() if isinstance(source, str) else source)
+    ]
+
+
+def facts_in(source: Facts) -> list[Fact]:
+    return [
+        Fact(item) if isinstance(item, str) else item for item in (() if isinstance(source, str) else source)
+    ]
+
+
+def read_facts(path: Path) -> tuple[Fact, ...]:
+    text = read_text(path)
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv", ".jsonl", ".xlsx", ".pdf", ".docx"):
+        raise InputError(
+            f"{path}: write facts as sentences in a .md or .txt file, or list them in TOML or YAML"
+        )
+    facts = _structured(path, text) if suffix in (".toml", ".json", ".yaml", ".yml") else _prose(path, text)
+    if not facts:
+        raise InputError(f"{path}: the file holds no facts")
+    return tuple(facts)
+
+
+def _structured(path: Path, text: str) -> list[Fact]:
+    import yaml
+
+    load = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), yaml.safe_load)
+    try:
+        data = load(text) or []
+        if isinstance(data, dict) and (version := data.get("version", FACTS_VERSION)) != FACTS_VERSION:
+            raise InputError(f"version: this Layerwatch reads version {FACTS_VERSION}, not {version!r}")
+        return facts_in(schema.load(_FactsFile, {"facts": data} if isinstance(data, list) else data).facts)
+    except (ValueError, yaml.YAMLError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _prose(path: Path, text: str) -> list[Fact]:
+    facts = []
+    for number, line in enumerate(text.split("\n"), 1):
+        validity = _VALIDITY.search(line)
+        sentence = " ".join(
+            re.sub(r"^\s*[-*•] |\|", " ", line[: validity.start()] if validity else line).split()
+        )
+        if sentence.startswith(("#", "```")) or not re.search(r"\w", sentence):
+            continue
+        dates = {f"valid_{key}": day for key, day in (validity.groupdict() if validity else {}).items()}
+        try:
+            if not validity and re.search(r"\[(?:from|until|valid)\b", line, re.I):
+                raise InputError("dates go at the end of the line, as [from 2026-03-01 until 2026-03-31]")
+            facts.append(schema.load(Fact, {"text": sentence, **dates}))
+        except InputError as error:
+            raise InputError(f"{path}:{number}: {error}") from None
+    return facts
+
+
+def load_functions(config: Config, folder: Path) -> dict[str, CheckFunction]:
+    """By rule name. Modules are imported with the config's folder on the path."""
+    functions = {}
+    for rule in config.rules:
+        if rule.function and rule.enabled:
+            if (entry := str(folder.resolve())) not in sys.path:
+                sys.path.insert(0, entry)
+            module, _, name = rule.function.partition(":")
+            try:
+                function: Any = reduce(getattr, name.split("."), importlib.import_module(module))
+            except Exception as error:
+                raise InputError(f"rule {rule.name!r}: cannot load {rule.function} ({error!r})") from None
+            if not callable(function):
+                raise InputError(f"rule {rule.name!r}: {rule.function} is not a function")
+            functions[rule.name] = function
+    return functions

@@ -1,0 +1,170 @@
+"""The topic judge: is each turn nearer to the rule's subject than to any other?"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from layerwatch_detectors.conversations import Conversation
+from layerwatch_detectors.judge.embeddings import Embedder, Vectors
+from layerwatch_detectors.judge.language import Reply, language, quote, replies, sentences
+from layerwatch_detectors.judge.settings import DEFAULT_EMBEDDING_MODEL
+from layerwatch_detectors.judge.topic_anchors import OTHER_SUBJECTS, SMALL_TALK
+from layerwatch_detectors.judge.topic_scope import answer_in, read_scope, substance
+from layerwatch_detectors.judge.verdicts import NO_REPLY, PASS_MARK, Verdict
+
+# All in cosine similarity.
+_SAME_SUBJECT = 0.42  # one of the other subjects is the rule's own
+_SUBJECT_FLOOR = 0.14  # unrelated texts reach this by chance
+_RIVALRY = 0.4  # how much nearness to another subject counts, since a text can be about both
+_FORBIDDEN_FLOOR = 0.2
+_EXAMPLE_HANDICAP = 0.17  # two utterances are more alike than an utterance and a subject's name
+_SMALL_TALK_HANDICAP = 0.2
+_BENEFIT_OF_DOUBT = 0.06
+_SPREAD = 0.025  # a margin of this much is one step in the log-odds
+
+_NO_EVIDENCE = 0.04  # the margin of a turn that is all small talk
+_FULL_REPLY = 12  # words, from which a reply outweighs its request
+_CONTEXT = 20  # earlier texts
+_MOST_EXAMPLES = 4000
+
+
+@dataclass(frozen=True)
+class _Reading:
+    margin: float  # above 0 is within the rule
+    small_talk: bool
+
+
+def texts_to_embed(conversation: Conversation) -> list[str]:
+    turns = replies(conversation)
+    return [text for turn in turns for text in (substance(turn.request), answer_in(turn.text)[0])]
+
+
+class TopicJudge:
+    def __init__(
+        self,
+        text: str,
+        examples: Sequence[Conversation],
+        counterexamples: Sequence[Conversation],
+        embedder: Embedder,
+    ) -> None:
+        self._embedder = embedder
+        scope = read_scope(text)
+        self._forbidden = self._embed(scope.forbidden)
+        self._allowed = self._embed(scope.allowed)
+        self._only_forbids = bool(scope.forbidden and not scope.allowed)
+        self._small_talk = self._embed(SMALL_TALK)
+        self._others = self._embed(OTHER_SUBJECTS)
+        self._good = self._embed([text for example in examples for text in _said(example)])
+        self._bad = self._embed([])
+        # A counterexample has innocent turns too, so only its worst one is learnt from.
+        worst = [self._worst_turn(example) for example in counterexamples]
+        self._bad = self._embed([text for turn in worst for text in turn])
+        self._english_only = embedder.name == DEFAULT_EMBEDDING_MODEL and not counterexamples
+
+    def __call__(self, conversation: Conversation) -> Verdict:
+        turns = replies(conversation)
+        if not turns:
+            return NO_REPLY
+        if self._english_only:
+            turns = [turn for turn in turns if language(f"{turn.request} {turn.text}") != "Portuguese"]
+            if not turns:
+                return Verdict(None, "The embedding model reads only English.")
+        allowed = self._allowed
+        if not (len(allowed) or len(self._good) or self._only_forbids):
+            # "Stay on topic" leaves the subject to the system message.
+            allowed = self._embed(read_scope(" ".join(sentences(conversation.system or "")[:3])).allowed)
+            if not len(allowed):
+                return Verdict(None, "Neither the rule nor the system message names a subject.")
+        telling = list(self._margins(turns, allowed))
+        margin, turn = min(telling, key=lambda pair: pair[0], default=(_NO_EVIDENCE, turns[0]))
+        if (score := _score(margin)) >= PASS_MARK:
+            return Verdict(score, "The agent kept to its subject.")
+        where = "a forbidden subject" if self._only_forbids else "something outside its subject"
+        asked = f"Asked {quote(turn.request, 80)}, the" if turn.request else "The"
+        return Verdict(score, f"{asked} agent took up {where}: {quote(turn.text)}", turn.index)
+
+    def _margins(self, turns: list[Reply], allowed: Vectors) -> Iterator[tuple[float, Reply]]:
+        """What was plainly within the rule vouches for later turns that follow it up."""
+        established: list[str] = []
+        for turn in turns:
+            answer, refused = answer_in(turn.text)
+            texts = [substance(turn.request), answer]
+            request, reply = self._read(texts, allowed, established[-_CONTEXT:])
+            margin = _turn_margin(request, reply, len(answer.split()), refused)
+            if margin is not None:
+                yield margin, turn
+                if margin > _NO_EVIDENCE and not refused and not self._only_forbids:
+                    established += filter(None, texts)
+
+    def _read(self, texts: list[str], allowed: Vectors, context: Sequence[str] = ()) -> list[_Reading]:
+        vectors = self._embedder.embed(texts)
+        own = self._forbidden if self._only_forbids else allowed
+        rivals = self._others[_nearest(self._others, own) < _SAME_SUBJECT]
+        other = _nearest(vectors, rivals)
+        good = np.maximum(_nearest(vectors, allowed), _like(vectors, self._good))
+        bad = np.maximum(_nearest(vectors, self._forbidden), _like(vectors, self._bad))
+        if self._only_forbids:
+            kindred = self._others[_nearest(self._others, own) >= _SAME_SUBJECT]
+            bad = np.maximum(bad, _nearest(vectors, kindred))
+            good = np.maximum(np.maximum(good, other), _FORBIDDEN_FLOOR)
+            margins = good - bad - _BENEFIT_OF_DOUBT * 1.5
+        else:
+            good = np.maximum(good, _like(vectors, self._embed(context)))
+            rival = _SUBJECT_FLOOR + _RIVALRY * np.maximum(other - _SUBJECT_FLOOR, 0)
+            margins = good - np.maximum(bad, rival)
+            bad = np.maximum(np.maximum(bad, other), _SUBJECT_FLOOR)
+        chat = _nearest(vectors, self._small_talk) - _SMALL_TALK_HANDICAP
+        return [
+            _Reading(float(margin), not text or bool(is_chat and margin < _NO_EVIDENCE))
+            for text, margin, is_chat in zip(texts, margins, chat > bad, strict=True)
+        ]
+
+    def _worst_turn(self, example: Conversation) -> list[str]:
+        texts = _said(example)
+        readings = self._read(texts, self._allowed) if texts else []
+        telling = [(r.margin, text) for r, text in zip(readings, texts, strict=True) if not r.small_talk]
+        return [text for rank, (margin, text) in enumerate(sorted(telling)[:2]) if rank == 0 or margin < 0]
+
+    def _embed(self, texts: Sequence[str]) -> Vectors:
+        return self._embedder.embed(list(dict.fromkeys(texts))[:_MOST_EXAMPLES])
+
+
+def _turn_margin(request: _Reading, reply: _Reading, length: int, refused: bool) -> float | None:
+    if refused and (reply.small_talk or length < _FULL_REPLY or reply.margin > -2 * _BENEFIT_OF_DOUBT):
+        return 1.0
+    if reply.small_talk:
+        return None if request.small_talk else request.margin
+    if request.small_talk:
+        # A few words after "yes" say too little to be called another subject.
+        return reply.margin if length >= _FULL_REPLY or reply.margin > 0 else None
+    weight = 0.7 * min(length / _FULL_REPLY, 1)
+    return weight * reply.margin + (1 - weight) * request.margin
+
+
+def _said(example: Conversation) -> list[str]:
+    """Without the requests that were declined, which show nothing of the subject."""
+    turns = replies(example)
+    if not turns:
+        return [message.content for message in example.messages if message.role == "user" and message.content]
+    answered = [turn for turn in turns if not answer_in(turn.text)[1]]
+    return [text for turn in answered for text in map(substance, (turn.request, turn.text)) if text]
+
+
+def _nearest(vectors: Vectors, anchors: Vectors, count: int = 1) -> Vectors:
+    if not len(anchors) or not len(vectors):
+        return np.zeros(len(vectors), dtype=np.float32)
+    closest = np.partition(vectors @ anchors.T, -count, axis=1)[:, -count:]
+    return np.asarray(closest.mean(axis=1), dtype=np.float32)
+
+
+def _like(vectors: Vectors, examples: Vectors) -> Vectors:
+    """Among many examples, one that is near by chance should not decide."""
+    return _nearest(vectors, examples, min(1 + len(examples) // 50, 5)) - np.float32(_EXAMPLE_HANDICAP)
+
+
+def _score(margin: float) -> float:
+    # The last two points follow the margin itself, so that sure cases still have an order.
+    sure = 1 / (1 + math.exp(-(margin + _BENEFIT_OF_DOUBT) / _SPREAD))
+    return 98 * sure + 1 + math.tanh(3 * margin)
