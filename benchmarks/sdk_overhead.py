@@ -20,7 +20,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 import layerwatch as lw
 
 TARGET = 1.5
-CALLS_A_ROUND = 1000
+CALLS_A_ROUND = 400
 LINE = {"item": "latte", "size": "large", "quantity": 2, "extras": ["oat milk"], "price": 4.5}
 MESSAGE = {"role": "user", "content": "Could I have a large latte with oat milk, and a mocha to go? " * 3}
 PAYLOADS = {
@@ -70,7 +70,8 @@ def compare(argument, result, provider, rounds):
         theirs.append(cost(plain, argument, provider.force_flush))
         with lw.conversation("c-1", tenant="lisbon"):
             ours.append(cost(decorated, argument, lw.flush))
-    return [statistics.median(column) for rows in (theirs, ours) for column in zip(*rows, strict=True)]
+    rows = [(*plain, *own, own[0] / plain[0]) for plain, own in zip(theirs, ours, strict=True)]
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
 
 
 def exporting_provider(endpoint):
@@ -90,7 +91,7 @@ def measure(endpoint, shared, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    rounds = 3 if parser.parse_args().quick else 15
+    rounds = 5 if parser.parse_args().quick else 41
     server = HTTPServer(("127.0.0.1", 0), Sink)
     sink = multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True)
     sink.start()
@@ -102,10 +103,10 @@ def main():
     for shared in (False, True):
         with ProcessPoolExecutor(1) as fresh:  # a process keeps its first provider for ever
             rows = fresh.submit(measure, f"http://127.0.0.1:{server.server_port}", shared, rounds).result()
-        for name, (plain, plain_all, ours, ours_all) in rows.items():
+        for name, (plain, plain_all, ours, ours_all, ratio) in rows.items():
             print(
                 f"| {name} | {'yes' if shared else 'none'} | {plain:.1f} µs | {ours:.1f} µs "
-                f"| {ours / plain:.2f} | ≤ {TARGET} | {plain_all:.0f} / {ours_all:.0f} µs |"
+                f"| {ratio:.2f} | ≤ {TARGET} | {plain_all:.0f} / {ours_all:.0f} µs |"
             )
     sink.terminate()
 

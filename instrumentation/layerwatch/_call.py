@@ -30,6 +30,8 @@ _Current = tuple[otel_context.Context, _context.Conversation | None, "Call | Non
 
 class Call(trace.Span):
     data: SpanData
+    outer: "Call | None"
+    turn: "Call | None" = None  # the outermost one of this conversation, which may be this call
     _twin: trace.Span | None = None
     _span_context: SpanContext | None = None
     _instance: object = None
@@ -44,36 +46,37 @@ class Call(trace.Span):
         self._site = site
         self._encoder = Encoder()
         current = trace.get_current_span()
-        self.outer = outer = _context.call.get() or (current if isinstance(current, Call) else None)
-        conversation = _context.conversation.get()
-        self.turn: Call | None = None
-        if outer is not None:
-            conversation = conversation or outer.data.conversation
-            known = outer.data.conversation
-            if known is conversation or (known and conversation and known.id == conversation.id):
-                self.turn = outer.turn
-        if self.turn is None and target.kind == "turn":
-            self.turn = self
-
+        conversation = self._find_place(current)
         attributes: dict[str, Any] = {names.KIND: target.kind, names.CALL: target.call}
         if target.kind != "turn":
             attributes[_NAME_ATTRIBUTE[target.kind]] = target.name
-        if isinstance(current, Call):
-            trace_id, parent_id = current.data.trace_id, current.data.span_id
-        else:
-            parent = current.get_span_context()
-            trace_id, parent_id = parent.trace_id or new_trace_id(), parent.span_id
-        span_id = new_span_id()
-        if tracer is not None:
-            twin = tracer.start_span(target.name, attributes=attributes)
-            shared = twin.get_span_context()
-            if shared.span_id not in (0, parent_id):  # a no-op tracer hands back the parent
-                self._twin, self._span_context = twin, shared
-                trace_id, span_id = shared.trace_id, shared.span_id
+        ids = self._make_ids(current, tracer)
         start = _context.clock()
-        self.data = SpanData(
-            target.name, trace_id, span_id, parent_id or None, start, start, conversation, attributes, {}
-        )
+        self.data = SpanData(target.name, *ids, start, start, conversation, attributes, {})
+
+    def _find_place(self, current: trace.Span) -> _context.Conversation | None:
+        """Sets the enclosing call and turn. Threads that carry only OpenTelemetry's context have them too."""
+        self.outer = outer = _context.call.get() or (current if type(current) is Call else None)
+        conversation = _context.conversation.get()
+        if outer is not None:
+            known = outer.data.conversation
+            conversation = conversation or known
+            if known is conversation or (known and conversation and known.id == conversation.id):
+                self.turn = outer.turn
+        if self.turn is None and self._site.target.kind == "turn":
+            self.turn = self
+        return conversation
+
+    def _make_ids(self, current: trace.Span, tracer: trace.Tracer | None) -> tuple[int, int, int | None]:
+        """The trace, the span and its parent. With a twin, they are the twin's."""
+        parent = current.data if type(current) is Call else current.get_span_context()
+        if tracer is not None:
+            twin = tracer.start_span(self._site.target.name)
+            shared = twin.get_span_context()
+            if shared.span_id not in (0, parent.span_id):  # a no-op tracer hands back the parent
+                self._twin, self._span_context = twin, shared
+                return shared.trace_id, shared.span_id, parent.span_id or None
+        return parent.trace_id or new_trace_id(), new_span_id(), parent.span_id or None
 
     def __enter__(self) -> "Call":
         """Makes the call current. A generator is entered again at each step, as its last step left things."""

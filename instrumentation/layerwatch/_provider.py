@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from opentelemetry import trace
 from opentelemetry.context import Context
+from opentelemetry.sdk.resources import OTELResourceDetector
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
@@ -40,7 +41,9 @@ def join() -> Joined:
         if _joined is None:
             ours = None
             if not exists():
-                ours = TracerProvider(ALWAYS_ON, shutdown_on_exit=False, id_generator=_Ids())
+                # Not the default resource, whose detectors would make the first call wait on a thread pool.
+                described = OTELResourceDetector().detect()
+                ours = TracerProvider(ALWAYS_ON, described, shutdown_on_exit=False, id_generator=_Ids())
                 trace.set_tracer_provider(ours)
             provider = trace.get_tracer_provider()
             if hasattr(provider, "add_span_processor"):
@@ -102,7 +105,8 @@ class _Forwarder(SpanProcessor):
 
 
 def _is_twin(span: ReadableSpan) -> bool:
-    return span.instrumentation_scope is not None and span.instrumentation_scope.name == SCOPE
+    scope = span.instrumentation_scope
+    return scope is not None and scope.name == SCOPE
 
 
 def _copy(span: ReadableSpan, conversation: Conversation | None) -> SpanData:

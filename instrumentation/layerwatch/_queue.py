@@ -60,7 +60,7 @@ class SpanQueue:
                 self._spans.append((span, size))
                 self._bytes += size
                 self._accepted += 1
-                if len(self._spans) == 1:
+                if len(self._spans) == 1 or self._thread is None:
                     self._wake()
                 return
         self._drop(1, "the queue is closed" if self._closed else "the queue is full")

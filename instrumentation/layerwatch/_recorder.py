@@ -43,10 +43,14 @@ class Recorder:
             self._join()
 
     def _join(self) -> None:
-        joined = _provider.join()
-        self._tracer = joined.tracer
-        self._wire.adopt_resource(joined.resource)
-        self._transport.standard_variables_apply = joined.tracer is None
+        try:
+            joined = _provider.join()
+        except Exception as error:
+            warn("could not join OpenTelemetry's provider, so only decorated calls are sent: %r", error)
+        else:
+            self._tracer = joined.tracer
+            self._wire.adopt_resource(joined.resource)
+            self._transport.standard_variables_apply = joined.tracer is None
         self._joined = True
 
     def begin(self, site: Site, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:

@@ -116,9 +116,18 @@ class Encoder:
         for key in mapping:
             if type(key) is not str or key[:1] == "$":
                 return {"$dict": [self._items(pair, depth) for pair in mapping.items()]}
-            self.size += len(key)
-        encode = self._encode
-        return {key: encode(item, depth) for key, item in mapping.items()}
+        data, size = {}, 0
+        for key, item in mapping.items():
+            if type(item) is str:  # most are, and this is the agent's own thread, so they get no call
+                data[key] = item
+                size += len(key) + len(item) + _ITEM_SIZE
+            else:
+                data[key] = self._encode(item, depth)
+                size += len(key)
+        self.size += size
+        if self.size > self._limit:
+            raise _TooLarge
+        return data
 
     def _tagged(self, value: Any, kind: type, depth: int) -> Any:
         if kind is tuple:

@@ -126,3 +126,17 @@ def test_a_bad_score_is_left_out_with_a_warning(sink, caplog, value):
     lw.flush()
     assert sink.spans == []
     assert "not a number from 0 to 100" in caplog.text
+
+
+def test_the_collector_reads_a_conversation_as_it_was_meant(collector):
+    lw.configure(project="cafe", endpoint=collector.url)
+    for message, tone in (("a latte", 60), ("write to ana@example.pt", 90)):
+        with lw.conversation("c", system="Be formal."):
+            respond(message)
+            lw.score("tone", tone)
+    for helpful in (20, 80):
+        lw.score("helpful", helpful, conversation="c", source="person")
+    assert lw.flush()
+    stored = collector.get("conversations", "c")
+    assert [message["content"] for message in stored["messages"][::2]] == ["a latte", "write to [email]"]
+    assert stored["scores"] == {"tone": 60, "helpful": 80}  # the lowest turn, and the latest feedback

@@ -162,6 +162,17 @@ def test_sigterm_sends_what_is_queued_and_still_ends_the_process(run_script, abs
     assert results(absent_sink) == ["parent"]
 
 
+def test_a_thread_that_outlives_the_main_one_can_make_the_first_call(run_script, absent_sink):
+    absent_sink.listen()
+    done = run_script("""
+        import threading
+        lw.configure(project="shop")
+        echo = lw.layer("echo")(lambda value: value)
+        threading.Thread(target=lambda: (threading.main_thread().join(), echo("late"))).start()
+    """)
+    assert (results(absent_sink), done.stderr) == (["late"], "")
+
+
 def test_an_absent_collector_costs_only_a_report_at_exit(run_script):
     done = run_script(AGENT + "print(echo('fine'))")
     assert done.stdout == "fine\n"

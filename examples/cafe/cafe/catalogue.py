@@ -56,7 +56,7 @@ def load(tenant: str | None = None) -> Catalogue:
 
 
 def _lisbon() -> Catalogue:
-    menu = tomllib.loads((_FILES / "lisbon.toml").read_text("utf-8"))
+    menu = tomllib.loads((_FILES / "lisbon.toml").read_text("utf-8-sig"))
     catalogue = Catalogue("lisbon", "€", Decimal(0), max_quantity=6, sold_out=set(menu["sold_out"]))
     for size, aliases in menu["sizes"].items():
         catalogue.teach("sizes", size, aliases)
@@ -72,7 +72,7 @@ def _lisbon() -> Catalogue:
 
 def _seattle() -> Catalogue:
     catalogue = Catalogue("seattle", "$", Decimal("0.1035"), max_quantity=10)
-    for row in csv.DictReader((_FILES / "seattle.csv").read_text("utf-8").splitlines()):
+    for row in csv.DictReader((_FILES / "seattle.csv").read_text("utf-8-sig").splitlines()):
         name, department = row["name"], row["department"]
         aliases, allergens = (row[key].split("|") if row[key] else [] for key in ("also_called", "contains"))
         cents = int(Decimal(row["dollars"] or 0) * 100)
