@@ -55,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
     if refused:
         outcome = paint("The lock was not changed.", "bold", "red")
         outcome += f" If this is intended: layerwatch lock {' '.join(flags)}"
+    elif not proposal.differs:
+        outcome = paint("The lock is up to date", "bold", "green") + f": {size}."
     elif written:
         outcome = paint(f"Locked {size}", "bold", "green") + f" in {project.lock_path}. Commit it."
     else:
@@ -75,6 +77,8 @@ def _changes(proposal: locking.Proposal, paint: Paint) -> Iterator[str]:
         if len(shown) < len(names):
             yield paint(f"  … and {len(names) - len(shown):,} more", "dim")
         yield ""
+    if moved := sorted({each.origin for each in proposal.results.values() if each.passed} - {""}):
+        yield f"Changed inside cases that still pass: {listing(moved)}"
     if proposal.order_dependent:
         warning = paint("Warning: state leaks between cases (see gate.reset).", "yellow")
         yield f"{warning} In reverse order these get another verdict: {listing(proposal.order_dependent)}"

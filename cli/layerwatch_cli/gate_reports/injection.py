@@ -29,7 +29,7 @@ def _matrix(slices: Sequence[str], rows: Sequence[Row], paint: Paint) -> Iterato
     columns = [name for name in slices if any(name in row["slices"] for row in rows)]
     labels = [(visible(row["layer"]), visible(row["fault"].rpartition(":")[2])) for row in rows]
     layer_width, fault_width = (max(5, *map(len, column)) for column in zip(*labels, strict=True))
-    margin = " " * (layer_width + fault_width + 22)
+    margin = " " * (layer_width + fault_width + 23)
     yield "Points of pass rate lost, overall and in each slice. Ranks are the broken layer's."
     yield ""
     for number, name in enumerate(columns):

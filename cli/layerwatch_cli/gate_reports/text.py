@@ -37,7 +37,7 @@ def emit(report: str) -> None:
     # A Windows pipe has no ✗, and that must not change the exit code.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    print(report)
+    print(report, flush=True)
 
 
 def visible(text: str, limit: int | None = None) -> str:
@@ -108,12 +108,15 @@ def lock_command(answer: Mapping[str, Any]) -> str | None:
 
 def remarks(answer: Mapping[str, Any]) -> list[tuple[str, Sequence[str]]]:
     """What does not fail the gate, but should not go unsaid."""
+    if not answer["aggregate"]["total"] and answer["reasons"][0]["kind"] == "problem":
+        return []  # nothing ran, which is not the same as having no cases
     locked = any(counts["locked_rate"] is not None for counts in answer["slices"].values())
     candidates = [
         ("Uncovered, so nothing is known about them", answer["uncovered"]),
         ("Known failures", answer["known_failures"]),
         ("Fixed (lock them to keep them so)", answer["fixed"]),
         ("New, and not yet locked", answer["new"] if locked else []),
+        ("Changed inside cases that still pass (lock again, or blame may point here)", answer["moved"]),
         ("Skipped", answer["skipped"]),
     ]
     return [(label, names) for label, names in candidates if names]

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate.lock import without_duplicates
 from layerwatch_detectors.gate.matching import check_expectation, has_matcher
 from layerwatch_detectors.gate.results import case_name
 from layerwatch_detectors.gate.settings import REFERENCE, Mode
-from layerwatch_detectors.gate.yaml_values import read_documents
+from layerwatch_detectors.gate.yaml_values import Table, read_documents
 from layerwatch_detectors.schema import nearest
 from layerwatch_detectors.text_files import read_text
 
@@ -84,19 +85,30 @@ def _case_files(location: Path) -> Iterator[Path]:
 
 def parse_cases(text: str, source: str) -> list[Case]:
     cases = []
-    for document in read_documents(text, source):
+    is_json = source.lower().endswith(".json")
+    for document in [_read_json(text, source)] if is_json else read_documents(text, source):
         entries, defaults = _entries(document, source)
         for number, entry in enumerate(entries, 1):
             if not isinstance(entry, dict):
                 raise InputError(
                     f"{source}: entry {number} is not a case with id, call and expect: {entry!r}"
                 )
-            place = f"{source}:{getattr(entry, 'line', 1)}"
+            place = f"{source}:{entry.line}" if isinstance(entry, Table) else f"{source}, case {number}"
             try:
                 cases.append(checked_case(defaults | entry, place))
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
     return cases
+
+
+def _read_json(text: str, source: str) -> Any:
+    """JSON is nearly YAML, but a YAML parser refuses the way in which it escapes an emoji."""
+    try:
+        return json.loads(text, object_pairs_hook=without_duplicates)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{source}:{error.lineno}: not valid JSON: {error.msg}") from None
+    except (InputError, ValueError, RecursionError) as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def _entries(document: Any, source: str) -> tuple[list[Any], dict[str, Any]]:

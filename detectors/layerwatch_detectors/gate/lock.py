@@ -87,12 +87,12 @@ def parse_lock_text(text: str) -> Lock:
         line = text.count("\n", 0, conflict.start()) + 1
         raise InputError(f"line {line}: a merge conflict is unresolved")
     try:
-        return parse_lock(json.loads(text, object_pairs_hook=_without_duplicates))
+        return parse_lock(json.loads(text, object_pairs_hook=without_duplicates))
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}: damaged or cut short ({error.msg})") from None
 
 
-def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table = dict(pairs)
     if len(table) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)

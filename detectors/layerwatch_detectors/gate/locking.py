@@ -14,6 +14,7 @@ from layerwatch_detectors.gate.supervisor import Replay, run_cases
 @dataclass(frozen=True)
 class Proposal:
     lock: Lock
+    differs: bool  # from the lock on disk, if only in its trails
     changes: Changes
     results: dict[str, CaseResult]
     order_dependent: list[str]
@@ -36,6 +37,7 @@ def propose(project: Project) -> Proposal:
             lock[name] = Locked(result.id, result.layer, result.tenant, result.passed, result.digest, trail)
     return Proposal(
         lock,
+        lock != current,
         compare(current, results),
         results,
         [name for name, result in results.items() if name in again and again[name].outcome != result.outcome],

@@ -68,7 +68,7 @@ def span_attributes(result: CaseResult, run_id: str, attempt: str) -> dict[str, 
         _attributes.LAYER: result.layer,
         _attributes.TENANT: result.tenant,
     }
-    if not result.passed:
+    if result.origin or not result.passed:
         detail = {key: getattr(result, key) for key in ("outcome", "called", *_DETAIL_TEXT)}
         attributes[_attributes.CASE_DETAIL] = json.dumps(
             {key: value for key, value in detail.items() if value}

@@ -41,7 +41,7 @@ def decide(run: Run, results: Iterable[CaseResult], run_id: str = "") -> dict[st
     ran = [result for result in by_name.values() if result.outcome != SKIPPED]
     slices = _slices(run.layers, ran, lock)
     uncovered = [layer for layer, counts in slices.items() if not counts["total"]]
-    reasons = [] if run.lock is None else _why_failed(changes)
+    reasons = _why_failed(changes) if lock else []
     if run.require_coverage and uncovered and not undecided:
         reasons.append(
             _reason("uncovered", f"coverage is required, and no case covers {', '.join(uncovered)}")
@@ -51,11 +51,12 @@ def decide(run: Run, results: Iterable[CaseResult], run_id: str = "") -> dict[st
     failing = [(kind, by_name[name]) for kind in _FAILURES for name in getattr(changes, kind)]
     drops = {layer: _drop(counts) for layer, counts in slices.items()}
     causes = blame.causes([result for _, result in failing], drops)
+    suspects = [cause["layer"] for cause in causes]
     return {
         "status": "incomplete" if undecided else "fail" if reasons else "pass",
         "aggregate": _rate(len(ran), sum(result.passed for result in ran)),
         "slices": slices,
-        "suspects": [cause["layer"] for cause in causes],
+        "suspects": suspects,
         "run": run_id,
         "commit": run.commit,
         "branch": run.branch,
@@ -65,6 +66,7 @@ def decide(run: Run, results: Iterable[CaseResult], run_id: str = "") -> dict[st
         "failures": _failures(failing),
         "uncovered": uncovered,
         "thin": [layer for layer, counts in slices.items() if 0 < counts["total"] < run.min_cases],
+        "moved": sorted({result.origin for result in ran if result.passed} - {"", *suspects}),
         "new": changes.new,
         "fixed": changes.fixed,
         "skipped": changes.new_skip + changes.skipped,

@@ -23,9 +23,9 @@ _WORDS: dict[str, bool | None] = {"~": None} | {
 }
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?((?<=[0-9])[eE][-+][0-9]+)?")
 _HASH_IN_TEXT = re.compile(r" +#[0-9]")
-_MAX_DEPTH = 100
+_MAX_DEPTH = 150
 _MAX_ALIASED = 2_000_000  # values that aliases may add to one file
-_MAX_DIGITS = 1000
+_MAX_DIGITS = 4000
 
 
 class Table(dict[str, Any]):

@@ -15,10 +15,12 @@ from typing import Any
 
 from layerwatch import _registry
 from layerwatch._registry import Instrumented
+from layerwatch._values import type_name
 from layerwatch_detectors.errors import InputError
 from layerwatch_detectors.gate.results import END_TO_END
 from layerwatch_detectors.schema import nearest
 
+_LONGEST_MESSAGE = 2000
 _STANDARD_LIBRARY = Path(inspect.__file__).parent
 _OURS = tuple(str(Path(file).parent) + os.sep for file in (__file__, _registry.__file__))
 
@@ -40,7 +42,9 @@ def look_up(reference: str) -> Any:
 
 def describe(error: BaseException) -> str:
     """The exception, and the last line of the agent's own code that it passed through."""
-    summary = "".join(traceback.format_exception_only(error)).strip().replace(f"{Path.cwd()}{os.sep}", "")
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"SyntaxError: {error.msg} ({os.path.relpath(error.filename)}:{error.lineno})"
+    summary = "".join(traceback.format_exception_only(error)).strip()[:_LONGEST_MESSAGE]
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         path = Path(frame.f_code.co_filename)
         if _is_project_file(path):
@@ -76,9 +80,13 @@ class Agent:
         for module in settings["modules"]:
             _import(module, "gate.modules")
         self.reset = load_function(settings["reset"], "gate.reset") if settings["reset"] else None
-        self.factories = {
-            name: load_function(hook, "gate.factories") for name, hook in settings["factories"].items()
-        }
+        self.factories = {}
+        for name, hook in settings["factories"].items():
+            factory = load_function(hook, "gate.factories")
+            kind = look_up(name) if ":" in name else None
+            if ":" in name and "<locals>" not in name and not isinstance(kind, type):
+                raise InputError(f"gate.factories: the configured modules define no class {name}")
+            self.factories[type_name(kind) if isinstance(kind, type) else name] = factory
         self.types = _Types({module.partition(".")[0] for module in settings["modules"]})
         self._targets: dict[str, Instrumented] = {}
 

@@ -63,32 +63,42 @@ class ActiveFault:
             self._changed = True
             raise InjectedError(f"injected into {self.layer}")
         arguments = ArgumentNames(target)(args, kwargs)
-        undone = [name for name in target.state if self._kind == "identity" and hasattr(args[0], name)]
-        state = {name: _copy(getattr(args[0], name)) for name in undone}
+
+        def state() -> dict[str, Any]:
+            return {name: getattr(args[0], name) for name in target.state if hasattr(args[0], name)}
+
+        earlier = _copy(state())
 
         def spoil(result: Any) -> Any:
-            before = encode([result, [getattr(args[0], name) for name in state]])
+            real = encode([result, state()])
             already_changed, self._changed = self._changed, True  # stays so if the user's fault raises
-            broken = self._broken(target, result, arguments)
-            for name, value in state.items():
-                object.__setattr__(args[0], name, value)
-            differs = dumps(encode([broken, list(state.values())])) != dumps(before)
-            self._changed = already_changed or differs or (broken is not result and bool(marks(before)))
+            if result is None and target.state and not self._own:  # its output is the state that it leaves
+                broken = None
+                spoiled = earlier if self._kind == "identity" else self._broken_state(target, state())
+                for name, value in spoiled.items():
+                    object.__setattr__(args[0], name, value)
+            else:
+                broken = self._broken(target.call, result, arguments)
+            differs = dumps(encode([broken, state()])) != dumps(real)
+            self._changed = already_changed or differs or (broken is not result and bool(marks(real)))
             return broken
 
         return spoil
 
-    def _broken(self, target: Instrumented, result: Any, arguments: dict[str, Any]) -> Any:
+    def _broken_state(self, target: Instrumented, state: dict[str, Any]) -> dict[str, Any]:
+        return {name: self._broken(f"{target.call} {name}", value, {}) for name, value in state.items()}
+
+    def _broken(self, source: str, output: Any, arguments: dict[str, Any]) -> Any:
         if self._own:
-            return self._own(result, arguments)
+            return self._own(output, arguments)
         if self._kind == "constant":
-            if target.call not in self._first:
-                self._first[target.call] = _copy(result)
-                return result
-            return _copy(self._first[target.call])
+            if source not in self._first:
+                self._first[source] = _copy(output)
+                return output
+            return _copy(self._first[source])
         if self._kind == "identity":
-            return None if result is None and target.state else next(iter(arguments.values()), result)
-        return _negated(result) if self._kind == "negation" else _without_last(result)
+            return next(iter(arguments.values()), output)
+        return _negated(output) if self._kind == "negation" else _without_last(output)
 
 
 def _copy(value: Any) -> Any:

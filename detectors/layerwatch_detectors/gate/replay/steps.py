@@ -48,10 +48,11 @@ class CaseRun:
             raise Failure(f"the boundary {unused[0]} was called less often than recorded")
 
     def _step(self, step: Step) -> None:
-        target = self._agent.target(step.get("call") or self._definition["call"])
+        call = step.get("call") or self._definition["call"]
+        target = self._agent.target(call)
         # Apart from the call, so that a mistake in the case cannot satisfy its `raises`.
         try:
-            instance = self._instance(target) if target.receiver else None
+            instance = self._instance(target, _class_of(call)) if target.receiver else None
             args, kwargs = self._arguments(target, instance, step.get("args", {}))
         except Failure:
             raise
@@ -94,12 +95,10 @@ class CaseRun:
         if found := mismatch(expected, actual, self._agent.types):
             raise Failure(context + found, show(expected), show(actual))
 
-    def _instance(self, target: Instrumented) -> Any:
-        owner = target.call.rpartition(".")[0]
+    def _instance(self, target: Instrumented, owner: str) -> Any:
         if owner not in self._made:
             # The case's factory and state are for the class that its own `call` names.
-            named = self._agent.target(self._definition["call"]).call.rpartition(".")[0] == owner
-            setup = self._definition if named else {}
+            setup = self._definition if _class_of(self._definition["call"]) == owner else {}
             self._made[owner] = instance = self._build(target, owner, setup)
             assign: Any = setattr if isinstance(instance, type) else object.__setattr__
             for name, value in decode(setup.get("state", {}), self._agent.types).items():
@@ -109,10 +108,12 @@ class CaseRun:
     def _build(self, target: Instrumented, owner: str, setup: Step) -> Any:
         arguments = decode(setup.get("factory_args", {}), self._agent.types)
         factory = _factory(setup["factory"]) if "factory" in setup else self._agent.factories.get(owner)
+        kind = look_up(owner)
+        if target.receiver == "cls" and isinstance(kind, type) and "factory" not in setup:
+            return kind
         if factory:
             return call_hook(factory, self._tenant, **arguments)
-        kind = look_up(owner)
-        if target.receiver == "cls" and isinstance(kind, type):
+        if kind is not None and not isinstance(kind, type):  # a module's own instance, as in agent:bot.reply
             return kind
         try:
             inspect.signature(kind).bind(**arguments)
@@ -161,6 +162,12 @@ class CaseRun:
             except TypeError as error:
                 raise Failure(f"args: {target.call} {error}") from None
         return args, kwargs | values
+
+
+def _class_of(call: str) -> str:
+    """The class that the case names, which may be a subclass of the one that defines the method."""
+    owner = call.rpartition(".")[0]
+    return type_name(kind) if isinstance(kind := look_up(owner), type) else owner
 
 
 def _factory(reference: str) -> Any:

@@ -17,7 +17,7 @@ from layerwatch_detectors.errors import InputError
 from layerwatch_detectors.gate.faults import Fault
 from layerwatch_detectors.gate.replay.agent import Agent, describe, distrust_stale_bytecode, slice_of
 from layerwatch_detectors.gate.replay.breaking import ActiveFault
-from layerwatch_detectors.gate.replay.purity import Guard, Refused, TimedOut
+from layerwatch_detectors.gate.replay.purity import Guard
 from layerwatch_detectors.gate.replay.session import Session
 from layerwatch_detectors.gate.replay.steps import CaseRun, Failure
 from layerwatch_detectors.gate.results import CRASHED, FAILED, PASSED, SKIPPED, CaseResult
@@ -77,7 +77,7 @@ class Worker:
             result = result._replace(outcome=CRASHED, message=message, expected="", actual="")
         elif breaches and result.outcome != CRASHED:
             result = result._replace(outcome=FAILED, message=breaches[0], expected="", actual="")
-        origin, evidence = ("", "") if result.passed else session.origin()
+        origin, evidence = (session.trail.origin, "") if result.passed else session.origin()
         result = result._replace(
             called=tuple(layer for layer in session.called if layer != result.layer),
             origin=origin,
@@ -134,12 +134,10 @@ def _run_case(worker: Worker, case: CaseResult, definition: Mapping[str, Any]) -
             CaseRun(worker.agent, session, definition, case.tenant).run()
     except Failure as failure:
         return case._replace(message=failure.message, expected=failure.expected, actual=failure.actual)
-    except (Exception, Refused, TimedOut) as error:
-        return case._replace(message=describe(error))
-    except BaseExceptionGroup as errors:  # from a task group
-        return case._replace(message=describe(errors.exceptions[0]))
-    except BaseException as error:
+    except (SystemExit, KeyboardInterrupt) as error:
         return case._replace(outcome=CRASHED, message=f"it tried to end the process: {describe(error)}")
+    except BaseException as error:
+        return case._replace(message=describe(error))
     return case._replace(outcome=PASSED)
 
 

@@ -1,0 +1,78 @@
+import json
+from importlib import metadata
+
+import yaml
+
+from layerwatch_cli import checkout, workflow
+from support.gate_project import Shop
+
+AGENT = """
+import random
+import layerwatch as lw
+
+lw.configure(project="helpdesk")
+
+@lw.boundary("llm")
+def complete(text): ...
+
+@lw.layer("routing")
+def route(text: str, limit: int = 3) -> str:
+    return "human" if "refund" in text else "order"
+
+@lw.layer("reply")
+def reply(text):
+    return complete(text)
+
+@lw.layer("dice")
+def roll():
+    return random.random()
+"""
+
+
+def empty_shop(root):
+    shop = Shop(root)
+    (root / "layerwatch.toml").unlink()
+    return shop
+
+
+def test_an_existing_agent_gets_a_green_gate_that_can_fail_and_a_ci_job(tmp_path):
+    checkout.git(tmp_path, "init")
+    shop = empty_shop(tmp_path / "service")
+    shop.write("src/desk/agent.py", AGENT)
+    shop.write("requirements.txt", "")
+    shop.write("script.py", "import layerwatch\nraise SystemExit('must not be imported')")
+    shop.write(".venv/lib/other.py", AGENT)
+    assert shop.run("init").code == 0
+    assert 'project = "helpdesk"' in shop.read("layerwatch.toml")
+    finished = shop.gate()
+    assert (finished.code, finished.json["uncovered"]) == (0, ["dice", "reply"])
+    shop.edit("src/desk/agent.py", '"refund" in', '"refunds" in')
+    assert shop.gate().json["suspects"] == ["routing"]
+
+    job = yaml.safe_load((tmp_path / ".github/workflows/layerwatch.yml").read_text())["jobs"]["gate"]
+    commands = [step["run"].strip() for step in job["steps"] if "run" in step]
+    assert job["defaults"]["run"]["working-directory"] == "service"
+    assert commands[0].startswith('pip install "${LAYERWATCH_SOURCE:?')
+    assert commands[1:] == [
+        "pip install -r requirements.txt",
+        'layerwatch gate --check-order --markdown "$GITHUB_STEP_SUMMARY"',
+    ]
+
+    files = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    assert "created" not in shop.run("init").out
+    assert {path: path.read_bytes() for path in files} == files
+
+
+def test_init_before_the_decorators_says_what_to_do_and_can_be_run_again(tmp_path):
+    shop = empty_shop(tmp_path)
+    assert "@lw.layer" in shop.run("init").out
+    assert shop.gate().code == 2
+    shop.write("agent.py", AGENT)
+    assert shop.run("init").code == 0
+    assert shop.gate().code == 0
+
+
+def test_ci_installs_from_where_this_copy_came_without_its_password(monkeypatch):
+    origin = {"url": "https://me:secret@git.example/team/layerwatch", "vcs_info": {"commit_id": "abc"}}
+    monkeypatch.setattr(metadata.PathDistribution, "read_text", lambda *_: json.dumps(origin))
+    assert workflow.installed_from() == "git+https://git.example/team/layerwatch@abc"
