@@ -19,7 +19,7 @@ def add_store(parser: argparse.ArgumentParser) -> None:
         "--clickhouse",
         default=os.environ.get("LAYERWATCH_CLICKHOUSE_URL", ""),
         metavar="URL",
-        help="a server instead, as http://user:password@host:8123/database (default: LAYERWATCH_CLICKHOUSE_URL)",
+        help="a server instead: http://user:password@host:8123/name (default: LAYERWATCH_CLICKHOUSE_URL)",
     )
     group.add_argument(
         "--cluster", default="", metavar="NAME", help="make replicated, sharded tables on this cluster"

@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 
 from layerwatch_collector._optional import present
-from layerwatch_collector.api import conversations, gate, operations, projects, traces
+from layerwatch_collector.api import conversations, drift, gate, operations, projects, rules, traces
 from layerwatch_collector.api.common import RouteOnRawPath
 from layerwatch_collector.metrics.exposition import Exposition
 from layerwatch_collector.origins import OriginGuard
@@ -25,7 +25,9 @@ _ROUTERS = (
     traces.router,
     conversations.router,
     gate.router,
-    *(module.router for module in present("api.drift", "api.rules", "pages")),
+    drift.router,
+    rules.router,
+    *(module.router for module in present("pages")),
 )
 _HEADERS = {
     401: {"WWW-Authenticate": 'Basic realm="Layerwatch: any user name, and a token as the password"'},

@@ -84,7 +84,7 @@ class Resolved:
 
 
 def owner(trace: Sequence[StoredFragment]) -> str:
-    """The conversation of a trace's spans that name none: the first that another span names, else the trace."""
+    """Who gets a trace's spans that name no conversation: the first one named, else the trace itself."""
     named = [("messages" not in f.facts, f.start, f.conversation_id) for f in trace if f.conversation_id]
     return min(named)[2] if named else trace[0].trace_id
 

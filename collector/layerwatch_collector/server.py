@@ -33,8 +33,8 @@ def running(settings: Settings) -> Iterator[Collector]:
     """Serves from a thread. On the way out, requests under way are finished and answered."""
     if not is_loopback(settings.host) and not settings.tokens and not settings.allow_anonymous:
         raise InputError(
-            f"listening on {settings.host} without tokens would let anyone who reaches it read every "
-            "conversation. Pass --tokens FILE, or --allow-anonymous if the network is trusted."
+            f"listening on {settings.host} without tokens would let anyone who reaches it read "
+            "every conversation. Pass --tokens FILE, or --allow-anonymous if the network is trusted."
         )
     with closing(Services(settings)) as services, _listen(settings) as listener:
         config = uvicorn.Config(
@@ -60,10 +60,10 @@ def running(settings: Settings) -> Iterator[Collector]:
             finally:
                 stopped.set()
 
-        threading.Thread(target=serve, name="layerwatch-http", daemon=True).start()
-        started.result()
         with runner.running(services):
+            threading.Thread(target=serve, name="layerwatch-http", daemon=True).start()
             try:
+                started.result()
                 yield Collector(
                     f"http://{_address(settings.host, listener.getsockname()[1])}", services, stopped
                 )

@@ -2,13 +2,16 @@
 
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 from layerwatch_collector.access import Access
 from layerwatch_collector.ingest.pipeline import Pipeline
 from layerwatch_collector.settings import Settings
-from layerwatch_collector.store import migrations
+from layerwatch_collector.store import configs, migrations
 from layerwatch_collector.store.database import Database
 from layerwatch_collector.store.settling import Settler
+from layerwatch_detectors.config import Config
+from layerwatch_detectors.judge.sources import inline_files, without_operator_settings
 
 
 @dataclass
@@ -22,6 +25,8 @@ class Services:
         self.settings = settings
         self.access = Access(settings.tokens)
         self.db = open_store(settings)
+        if settings.config:
+            _store_operators_config(self.db, settings.config, settings.config_folder)
         self.settler = Settler(self.db)
         self.pipeline = Pipeline(self.db, settings)
         self.pipeline.erased.refresh(self.db)
@@ -32,6 +37,11 @@ class Services:
         self.stopping.set()
         self.pipeline.close()
         self.db.close()
+
+
+def _store_operators_config(db: Database, config: Config, folder: Path) -> None:
+    """`serve --config` stands in for a push, until someone pushes settings of their own."""
+    configs.put_unless_pushed(db, without_operator_settings(inline_files(config, folder)))
 
 
 def open_store(settings: Settings) -> Database:

@@ -20,6 +20,7 @@ from layerwatch_collector.store import configs, projects, rollups, traces
 from layerwatch_detectors import schema
 from layerwatch_detectors.config import parse_config
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.judge.sources import require_inlined, without_operator_settings
 
 index = APIRouter(tags=["projects"])
 router = project_router("projects")
@@ -101,5 +102,7 @@ def put_config(services: Admin, project: str, body: JsonBody) -> Any:
     config = parse_config({"project": project} | body if isinstance(body, dict) else body)
     if config.project != project:
         raise InputError(f"project: the body is for {config.project!r}, but the path is for {project!r}")
+    config = without_operator_settings(config)
+    require_inlined(config)
     configs.put(services.db, config)
     return schema.dump(config)

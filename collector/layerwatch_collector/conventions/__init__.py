@@ -49,8 +49,8 @@ def read(span: Span, plan: Plan) -> Reading | None:
             return _with_system(reading, system)
         if reading.inputs:
             system = system or reading
-    if span.events and ((reading := genai.read_events(span.events)).inputs or reading.outputs):
-        return _with_system(reading, system)
+    if span.events and ((logged := genai.read_events(span.events)).inputs or logged.outputs):
+        return _with_system(logged, system)
     return system
 
 

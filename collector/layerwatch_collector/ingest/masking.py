@@ -12,10 +12,11 @@ Record = TypeVar("Record", Span, Log)
 
 
 def masked(records: Iterable[Record], masker: Masker) -> Iterator[Record]:
-    resource = None
+    resource: Attributes | None = None
     for record in records:
         if record.resource is not resource:
-            _mask(resource := record.resource, masker)
+            resource = record.resource
+            _mask(resource, masker)
         _mask(record.attributes, masker)
         if isinstance(record, Span):
             record.name = masker.text(record.name)

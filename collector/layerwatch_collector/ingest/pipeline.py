@@ -42,7 +42,9 @@ class Pipeline:
         self.max_body = settings.max_body
         self._max_queued = settings.max_queued
         self._masker = (
-            Masker(settings.mask_patterns, settings.mask) if settings.mask or settings.mask_patterns else None
+            Masker(settings.mask_patterns, defaults=settings.mask)
+            if settings.mask or settings.mask_patterns
+            else None
         )
         # One thread: more would only share the interpreter lock, and each would hold a decoded request.
         self._decoder = ThreadPoolExecutor(1, "layerwatch-decoder")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from layerwatch_collector._optional import present
+from layerwatch_collector.jobs import drift, judge, judge_llm
 from layerwatch_collector.services import JobHealth, Services
 from layerwatch_collector.store import retention
 from layerwatch_collector.store.database import StoreUnavailable
@@ -26,8 +26,9 @@ def _jobs(services: Services) -> Iterator[tuple[str, _Job, float]]:
     if settings.role == "ingest":
         return
     yield "settle", services.settler.settle, often
-    for module in present("jobs.drift", "jobs.judge"):
-        yield module.__name__.rpartition(".")[2], module.Job(services), often
+    yield "drift", drift.Job(services), often
+    yield "judge", judge.Job(services), often
+    yield "judge_llm", judge_llm.Job(services), often
     yield (
         "retention",
         lambda: retention.expire(db, datetime.now(UTC), settings.keep_spans, settings.keep_scores),

@@ -27,7 +27,8 @@ def within_cap(samples: Iterable[Sample], cap: int, traffic: Mapping[str, int]) 
             turns[sample.labels[0], sample.metric] += 1
             projects[sample.labels[0]].append((turns[sample.labels[0], sample.metric], sample))
     share = cap // max(min(len(projects), _PROJECTS_SERVED_WELL), 1)
-    fair, rest = [], []
+    fair: list[Sample] = []
+    rest: list[Sample] = []
     for project in sorted(projects, key=lambda name: (-traffic.get(name, 0), name)):
         used = 0
         for _, sample in sorted(projects[project], key=lambda entry: entry[0]):

@@ -7,9 +7,8 @@ from typing import Any
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from layerwatch_collector._optional import present
 from layerwatch_collector.fragments import digest
-from layerwatch_collector.metrics import gate, health, traffic
+from layerwatch_collector.metrics import drift, gate, health, judge, traffic
 from layerwatch_collector.metrics.cap import within_cap
 from layerwatch_collector.metrics.model import Metric, Sample
 from layerwatch_collector.services import Services
@@ -18,7 +17,7 @@ from layerwatch_collector.store.database import StoreUnavailable
 _log = logging.getLogger(__name__)
 
 # These read the store, so only the collector that runs the jobs serves them: each series exists once.
-_STORE_SOURCES = (traffic, gate, *present("metrics.drift", "metrics.judge"))
+_STORE_SOURCES = (traffic, gate, drift, judge)
 _FAMILIES: dict[str, Any] = {
     "gauge": GaugeMetricFamily,
     "counter": CounterMetricFamily,

@@ -9,6 +9,7 @@ from layerwatch_detectors.config import Config, parse_config
 from layerwatch_detectors.judge.settings import Rule
 
 _KIND = "config"
+_OPERATORS = "operator-config"  # what `serve --config` last stored, to tell it from a push
 
 
 def get(db: Database, project: str) -> Config:
@@ -36,6 +37,13 @@ def put(db: Database, config: Config) -> None:
         )
         writes.enqueue(db, {config.project: scored})
         documents.put(db, "rescore", config.project, "", None)
+
+
+def put_unless_pushed(db: Database, config: Config) -> None:
+    stored = documents.get(db, _KIND, config.project)
+    if stored in (None, documents.get(db, _OPERATORS, config.project)):
+        put(db, config)
+        documents.put(db, _OPERATORS, config.project, "", schema.dump(config))
 
 
 def _readings(config: Config) -> dict[str, Any]:

@@ -19,7 +19,8 @@ _UNSCORED = 101
 _FOR_EVER = 2**63
 
 _SUMMARY = """id, start, tenant, segment, model, release, system_digest, revision, overall,
-    toUnixTimestamp(last_message) AS last_message_at, mapFromArrays(rules::Array(String), c.scores) AS scores"""
+    toUnixTimestamp(last_message) AS last_message_at,
+    mapFromArrays(rules::Array(String), c.scores) AS scores"""
 _IN_PERIOD = "project = {project:String} AND hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32}"
 _HINTS = f"""SELECT score, hour, id FROM ranking WHERE {_IN_PERIOD} AND rule = {{rule:String}}
     ORDER BY score, hour, id LIMIT {{hints:UInt64}}"""
@@ -105,7 +106,8 @@ def lowest(
         last = db.tuples(f"{_HINTS.replace('LIMIT', 'LIMIT 1 OFFSET')}", **parameters, hints=hints - 1)
         score, hour, name = last[0] if last else (_UNSCORED + 1, 0, "")
         rows = db.rows(
-            f"""WITH if({{rule:String}} = '', ifNull(overall, {_UNSCORED}), c.scores[indexOf(rules, {{rule:String}})]) AS rank
+            f"""WITH if({{rule:String}} = '', ifNull(overall, {_UNSCORED}),
+                c.scores[indexOf(rules, {{rule:String}})]) AS rank
             SELECT {_SUMMARY} FROM conversations AS c FINAL
             WHERE {_IN_PERIOD} AND (hour, id) IN (SELECT hour, id FROM ({_HINTS}))
                 AND NOT deleted AND start >= {{start:UInt64}} AND start < {{end:UInt64}}

@@ -103,9 +103,7 @@ class Database:
     def insert_encoded(self, table: str, columns: Sequence[str], blocks: Sequence[bytes | bytearray]) -> None:
         if any(blocks):
             with self._client() as client:
-                client.raw_insert(
-                    table, columns, (block for block in blocks if block), fmt="JSONCompactEachRow"
-                )  # type: ignore[misc]
+                client.raw_insert(table, columns, (bytes(b) for b in blocks if b), fmt="JSONCompactEachRow")
 
     def delete(self, table: str, condition: str, **parameters: Any) -> None:
         """Rewrites the files that hold the rows, and returns when they are gone."""
@@ -116,7 +114,7 @@ class Database:
 
     def copy_out(self, table: str, file: IO[bytes]) -> None:
         with self._client() as client, client.raw_stream(f"SELECT * FROM {table}", fmt="Native") as stream:
-            shutil.copyfileobj(stream, file, 2**20)
+            file.writelines(iter(lambda: stream.read(2**20), b""))
 
     def copy_in(self, table: str, file: IO[bytes]) -> None:
         with self._client() as client:

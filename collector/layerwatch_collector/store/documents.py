@@ -47,7 +47,8 @@ def of_project(db: Database, kind: str, project: str) -> dict[str, Any]:
 def of_kind(db: Database, kind: str) -> dict[tuple[str, str], Any]:
     """By project and key."""
     rows = db.tuples(
-        "SELECT project, key, body FROM documents FINAL WHERE kind = {kind:String} AND body != '' ORDER BY project, key",
+        """SELECT project, key, body FROM documents FINAL WHERE kind = {kind:String} AND body != ''
+        ORDER BY project, key""",
         kind=kind,
     )
     return {(project, key): orjson.loads(body) for project, key, body in rows}

@@ -1,6 +1,7 @@
 """Removes one conversation for good, and remembers enough to refuse it if it is sent again."""
 
 from collections import defaultdict
+from typing import Any
 
 from layerwatch_collector.fragments import digest
 from layerwatch_collector.resolution import HOUR, owner
@@ -42,7 +43,7 @@ def mark(db: Database, project: str, conversation_id: str) -> bool:
     earlier = documents.get(db, _KIND, project, digest(conversation_id))
     if not mine and earlier is None:
         return False
-    found = {
+    found: dict[str, set[Any]] = {
         "traces": {trace_id for trace_id, trace in stored.items() if owner(trace) == conversation_id},
         "hours": {f.start // HOUR for f in mine},
         "minutes": {minute for f in mine for minute in f.minutes},

@@ -1,4 +1,4 @@
-"""Brings a store up to this release's schema. Each statement can run twice, so a crash or a race is harmless."""
+"""Brings a store up to this release's schema. Each statement can run twice, so a crash is harmless."""
 
 from collections.abc import Sequence
 from typing import Protocol

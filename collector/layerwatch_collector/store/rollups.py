@@ -8,8 +8,8 @@ from layerwatch_collector.store.database import Database
 # Stored rows count calls per bound, so these cannot change without a migration.
 LATENCY_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 30.0)
 
-_PERIODS_PER_QUERY = 2000
-_CHILD_DELAY_MINUTES = 5
+_PERIODS_PER_QUERY = 1000
+_LONGEST_MINUTES = 10  # how far apart a parent and its child are looked for
 _LEAST_SCORES_FOR_SCALE = 20
 
 # These two join to the list of periods, so that one that has become empty is overwritten too.
@@ -29,7 +29,8 @@ LEFT JOIN (
 ) AS counted ON counted.hour = wanted.hour
 LEFT JOIN (
     SELECT hour, groupArray(cell) AS cells FROM (
-        SELECT hour, (rule, scorer, segment, tenant, count(), sum(score), sum(score * score), max(score)) AS cell
+        SELECT hour,
+            (rule, scorer, segment, tenant, count(), sum(score), sum(score * score), max(score)) AS cell
         FROM current ARRAY JOIN rules AS rule, versions AS scorer, scores AS score
         GROUP BY hour, rule, scorer, segment, tenant)
     GROUP BY hour
@@ -37,24 +38,39 @@ LEFT JOIN (
 """
 _LAYER_MINUTES = """
 INSERT INTO layer_minutes
-WITH nearby AS (SELECT * FROM spans WHERE project = {project:String} AND minute IN {nearby:Array(UInt32)})
+WITH
+    below AS (
+        SELECT cityHash64(trace_id, span_id) AS id, cityHash64(trace_id, parent_id) AS parent,
+            input_tokens + output_tokens AS tokens
+        FROM spans WHERE project = {project:String} AND minute IN {reached:Array(UInt32)} AND parent_id != ''),
+    parents AS (SELECT parent FROM below WHERE tokens > 0),
+    grandparents AS (SELECT parent FROM below WHERE id IN parents),
+    further_up AS (SELECT parent FROM below WHERE id IN grandparents)
 SELECT {project:String}, wanted.minute, {version:UInt64}, measured.cells
 FROM (SELECT arrayJoin({minutes:Array(UInt32)}) AS minute) AS wanted
 LEFT JOIN (
     SELECT minute, groupArray(cell) AS cells FROM (
-        WITH NOT repeats_tokens AND cityHash64(trace_id, span_id) NOT IN (
-            SELECT cityHash64(trace_id, parent_id) FROM nearby WHERE input_tokens + output_tokens > 0) AS own
+        WITH cityHash64(trace_id, span_id) AS this,
+            NOT (repeats_tokens OR this IN parents OR this IN grandparents OR this IN further_up) AS own
         SELECT minute, (
             layer, model, count(), countIf(status = 2), sum(duration / 1e9), [BUCKETS],
             sumIf(input_tokens, own), sumIf(output_tokens, own)) AS cell
         FROM spans FINAL
         WHERE project = {project:String} AND minute IN {minutes:Array(UInt32)}
             AND (layer != '' OR input_tokens + output_tokens > 0)
-            AND trace_id NOT IN (SELECT trace_id FROM nearby WHERE replay)
+            AND trace_id NOT IN (
+                SELECT trace_id FROM spans
+                WHERE project = {project:String} AND minute IN {nearby:Array(UInt32)} AND replay)
         GROUP BY minute, layer, model)
     GROUP BY minute
 ) AS measured ON measured.minute = wanted.minute
 """.replace("BUCKETS", ", ".join(f"countIf(duration <= {bound * 1e9:.0f})" for bound in LATENCY_BOUNDS))
+# A span's children start before it ends, so no later minute can hold tokens that it repeats.
+_REACH = """
+SELECT minute, max(intDiv(start + duration, 60000000000)) FROM spans
+WHERE project = {project:String} AND minute IN {minutes:Array(UInt32)} AND input_tokens + output_tokens > 0
+GROUP BY minute
+"""
 _LAYER_DAYS = """
 INSERT INTO layer_days
 SELECT {project:String}, day, {version:UInt64}, groupArrayIf(cell, cell.3 > 0) FROM (
@@ -86,9 +102,11 @@ def update_scores(db: Database, project: str, hours: Collection[int]) -> None:
 
 def update_layers(db: Database, project: str, minutes: Collection[int]) -> None:
     for some in _groups(minutes):
-        reach = range(-_CHILD_DELAY_MINUTES, _CHILD_DELAY_MINUTES + 1)
-        nearby = sorted({max(minute + step, 0) for minute in some for step in reach})
-        db.execute(_LAYER_MINUTES, project=project, minutes=some, nearby=nearby, version=db.clock())
+        where = {"project": project, "minutes": some}
+        ends = db.tuples(_REACH, **where)
+        reached = {later for first, last in ends for later in range(first, last + 1)[:_LONGEST_MINUTES]}
+        nearby = {max(minute + step, 0) for minute in some for step in range(-_LONGEST_MINUTES, 2)}
+        db.execute(_LAYER_MINUTES, **where, reached=list(reached), nearby=list(nearby), version=db.clock())
         days = sorted({minute // 1440 for minute in some})
         db.execute(_LAYER_DAYS, project=project, days=days, version=db.clock())
 
@@ -108,18 +126,19 @@ def score_cells(db: Database, project: str, first_hour: int = 0) -> list[ScoreCe
 def score_versions(db: Database) -> dict[str, int]:
     """Every project that has conversations, with a number that grows whenever its cells may have changed."""
     rows = db.tuples("SELECT project, max(version) FROM score_hours GROUP BY project ORDER BY project")
-    return {project: version for project, version in rows}
+    return dict(rows)
 
 
 def conversation_counts(db: Database, project: str | None = None, updated_after: int = 0) -> dict[str, int]:
     rows = db.tuples(
         """SELECT project, sum(conversations) FROM score_hours FINAL
-        WHERE {all:Bool} OR project = {project:String} GROUP BY project HAVING max(version) > {after:UInt64}""",
+        WHERE {all:Bool} OR project = {project:String} GROUP BY project
+        HAVING max(version) > {after:UInt64}""",
         after=updated_after,
         all=project is None,
         project=project or "",
     )
-    return {name: count for name, count in rows}
+    return dict(rows)
 
 
 def left_out_scores(db: Database, project: str | None = None) -> list[dict[str, Any]]:
@@ -137,7 +156,8 @@ def rules_scored_below_one(db: Database, this_hour: int, project: str | None = N
     return db.tuples(
         """SELECT project, c.rule AS rule FROM score_hours FINAL ARRAY JOIN cells AS c
         WHERE hour >= {first:UInt32} AND ({all:Bool} OR project = {project:String})
-        GROUP BY project, rule HAVING max(c.highest) <= 1 AND max(c.highest) > 0 AND sum(c.n) >= {least:UInt32}""",
+        GROUP BY project, rule
+        HAVING max(c.highest) <= 1 AND max(c.highest) > 0 AND sum(c.n) >= {least:UInt32}""",
         first=this_hour - 7 * 24,
         least=_LEAST_SCORES_FOR_SCALE,
         all=project is None,
@@ -172,7 +192,8 @@ def token_totals(db: Database, updated_after: int = 0) -> list[dict[str, Any]]:
 def releases(db: Database, updated_after: int = 0) -> list[list[Any]]:
     """Project, release and the start of its first conversation, the newest first."""
     return db.tuples(
-        """SELECT project, r.release AS name, min(r.start) AS first FROM score_hours FINAL ARRAY JOIN releases AS r
+        """SELECT project, r.release AS name, min(r.start) AS first
+        FROM score_hours FINAL ARRAY JOIN releases AS r
         GROUP BY project, name HAVING max(version) > {after:UInt64} ORDER BY first DESC""",
         after=updated_after,
     )

@@ -39,8 +39,8 @@ def result(db: Database, project: str, run_id: str) -> dict[str, Any] | None:
     if stored is None:
         return None
     spans = db.column(
-        """SELECT DISTINCT attributes FROM case_spans WHERE project = {project:String} AND run_id = {run:String}
-        AND toUnixTimestamp64Nano(received) > {after:Int64}""",
+        """SELECT DISTINCT attributes FROM case_spans WHERE project = {project:String}
+        AND run_id = {run:String} AND toUnixTimestamp64Nano(received) > {after:Int64}""",
         project=project,
         run=run_id,
         after=stored["spans_after"],

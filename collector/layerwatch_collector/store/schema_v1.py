@@ -168,7 +168,7 @@ SCHEMA: tuple[Table | View, ...] = (
         "otel_traces",
         """WITH
             text -> CAST(JSONExtractKeysAndValues(text, 'String'), 'Map(String, String)') AS as_map,
-            nanoseconds -> fromUnixTimestamp64Nano(toInt64(least(nanoseconds, toUInt64(9e18))), 'UTC') AS as_time,
+            ns -> fromUnixTimestamp64Nano(toInt64(least(ns, toUInt64(9e18))), 'UTC') AS as_time,
             JSONExtractArrayRaw(extras, 'events') AS events,
             JSONExtractArrayRaw(extras, 'links') AS links
         SELECT

@@ -32,12 +32,13 @@ _NOTHING: tuple[Any, ...] = (0, 0, 0, "", "", "", "", "", None, [], [], [], [])
 _CHANGED_FRAGMENTS = """
 WITH
     changed AS (
-        SELECT arrayJoin(traces) FROM queue WHERE project = {project:String} AND id IN {entries:Array(String)}),
+        SELECT arrayJoin(traces) FROM queue
+        WHERE project = {project:String} AND id IN {entries:Array(String)}),
     touched AS (
         SELECT if(conversation_id = '', trace_id, conversation_id) FROM fragments
         WHERE project = {project:String} AND trace_id IN changed)
-SELECT trace_id, conversation_id, toUnixTimestamp(received), minutes, facts, trace_id IN changed FROM fragments
-WHERE project = {project:String} AND trace_id IN (
+SELECT trace_id, conversation_id, toUnixTimestamp(received), minutes, facts, trace_id IN changed
+FROM fragments WHERE project = {project:String} AND trace_id IN (
     SELECT trace_id FROM conversation_traces WHERE project = {project:String} AND conversation_id IN touched)
 """
 
@@ -80,7 +81,8 @@ class Settler:
         db = self._db
         # Another thread may have done these while this one waited for the lock.
         entries = db.column(
-            "SELECT id FROM queue FINAL WHERE project = {project:String} AND id IN {ids:Array(String)} AND NOT done",
+            """SELECT id FROM queue FINAL
+            WHERE project = {project:String} AND id IN {ids:Array(String)} AND NOT done""",
             project=project,
             ids=entries,
         )

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 
 # Merges are synced too, or a power cut could lose rows whose first copy was already deleted.
-_DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 5"
+_DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+# Which also lets replaced files go at once: an erased conversation must not linger in them.
+_PROMPT = (
+    "old_parts_lifetime = 1, cleanup_delay_period = 5, cleanup_delay_period_random_add = 1, "
+    "max_cleanup_delay_period = 10"
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,8 @@ class Table:
             f"CREATE TABLE IF NOT EXISTS {local}{on_cluster} ({self.columns})\n"
             f"ENGINE = {engine}({', '.join(arguments)}) PARTITION BY {self.partition} ORDER BY ({self.order})"
             f"{' TTL ' + self.ttl if self.ttl else ''}\n"
-            f"SETTINGS index_granularity = {self.granularity}, merge_max_block_size = 1024, {_DURABLE}"
+            f"SETTINGS index_granularity = {self.granularity}, merge_max_block_size = 1024, {_PROMPT},\n"
+            + _DURABLE
         ]
         if cluster:
             statements.append(

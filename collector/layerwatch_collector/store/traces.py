@@ -38,8 +38,9 @@ def spans(db: Database, project: str, of: Collection[StoredFragment]) -> list[St
     places = sorted({(minute, f.trace_id) for f in of for minute in f.minutes})
     for first in range(0, len(places), _IDS_PER_QUERY):
         for row in db.rows(
-            """SELECT trace_id, span_id, parent_id, name, start, start + duration AS end, attributes, resource,
-                scope, kind, status, cut, conversation_id, layer, model, input_tokens, output_tokens, extras
+            """SELECT trace_id, span_id, parent_id, name, start, start + duration AS end, attributes,
+                resource, scope, kind, status, cut, conversation_id, layer, model, extras,
+                input_tokens, output_tokens
             FROM spans PREWHERE project = {project:String}
                 AND (minute, trace_id) IN {places:Array(Tuple(UInt32, String))} ORDER BY received""",
             project=project,

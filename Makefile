@@ -1,0 +1,38 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+BENCHMARKS ?= $(sort $(shell grep -l '^if __name__ == "__main__"' benchmarks/*.py))
+
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: setup demo test lint programs bench constraints
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --upgrade pip
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[server,judge]" --group dev
+	touch $@
+
+demo: setup
+	$(BIN)/layerwatch demo
+
+test: lint programs
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+programs:
+	bash .ci/programs
+
+bench: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --group bench
+	@set -e; for file in $(BENCHMARKS); do printf '\n# %s\n\n' $$file; $(BIN)/python $$file; done
+
+# Pins what is installed now, once the tests pass with it.
+constraints:
+	$(BIN)/python -m pip list --format freeze --exclude-editable > constraints.txt

@@ -1,0 +1,163 @@
+"""Tokens, other sites' pages, and masking."""
+
+import hashlib
+import re
+
+import grpc
+import pytest
+
+from layerwatch_cli.main import main
+from layerwatch_collector.access import Access
+from layerwatch_detectors.errors import InputError
+from support import otlp
+from support.collectors import free_port
+
+TOKENS = f"""
+[[tokens]]
+token = "cafe-ingest-0123456789"
+project = "cafe"
+scopes = ["ingest"]
+
+[[tokens]]
+sha256 = "{hashlib.sha256(b"cafe-read-0123456789").hexdigest()}"
+project = "cafe"
+scopes = ["read"]
+
+[[tokens]]
+token = "cafe-admin-0123456789"
+project = "cafe"
+scopes = ["admin"]
+
+[[tokens]]
+token = "root-admin-0123456789"
+project = "*"
+scopes = ["admin"]
+"""
+
+
+def bearer(name):
+    return {"authorization": f"Bearer {name}-0123456789"}
+
+
+@pytest.fixture
+def guarded(start_collector, tmp_path):
+    (tmp_path / "tokens.toml").write_text(TOKENS)
+    return start_collector(tokens=tmp_path / "tokens.toml", grpc_port=free_port())
+
+
+def test_every_route_needs_a_token_of_the_right_project_and_scope(guarded):
+    paths = guarded.http.get("/openapi.json").json()["paths"]
+    routes = [
+        (method, path)
+        for path, methods in paths.items()
+        for method in methods
+        if path not in ("/healthz", "/readyz")
+    ]
+    assert len(routes) > 15
+    for method, path in routes:
+
+        def status(project, headers, method=method, path=path):
+            url = re.sub(r"\{\w+\}", "x", path.replace("{project}", project))
+            return guarded.http.request(method, url, headers=headers, json={}).status_code
+
+        assert status("cafe", {}) == status("cafe", bearer("wrong")) == 401, path
+        assert status("cafe", bearer("cafe-ingest" if method == "get" else "cafe-read")) == 403, path
+        assert status("cafe", bearer("root-admin")) not in (401, 403, 500), path
+        if "{project}" in path:
+            assert status("bank", bearer("cafe-admin")) == 403, path
+    assert guarded.http.get("/api/v1/backup", headers=bearer("cafe-admin")).status_code == 403
+    assert (
+        guarded.http.put(guarded.route("config"), headers=bearer("cafe-ingest"), json={}).status_code == 403
+    )
+    assert guarded.http.get("/readyz").status_code == 200
+
+
+def test_a_token_writes_and_sees_only_its_project(guarded):
+    def layer(project):
+        return otlp.span({"layerwatch.project": project, "layerwatch.layer": "routing"})
+
+    guarded.http.headers.update(bearer("root-admin"))
+    guarded.send(layer("bank"))
+    guarded.http.headers.update(bearer("cafe-ingest"))
+    assert guarded.send(layer("cafe"), layer("bank"))["partialSuccess"]["rejectedSpans"] == "1"
+    assert guarded.post("/v1/traces", otlp.traces_request([layer("bank")])).status_code == 403
+
+    guarded.http.auth = ("anyone", "cafe-read-0123456789")
+    assert guarded.http.get("/api/v1/projects").json() == {"projects": ["cafe"]}
+    assert {sample.labels.get("project") for sample in guarded.metrics()} == {"cafe", None}
+    guarded.http.auth = ("anyone", "root-admin-0123456789")
+    assert guarded.get(project="bank")["spans"] == 1
+
+
+def test_grpc_needs_a_token_too(guarded):
+    with grpc.insecure_channel(f"127.0.0.1:{guarded.services.settings.grpc_port}") as channel:
+        export = channel.unary_unary("/opentelemetry.proto.collector.logs.v1.LogsService/Export")
+        with pytest.raises(grpc.RpcError) as refused:
+            export(b"")
+        assert refused.value.code() == grpc.StatusCode.UNAUTHENTICATED
+        assert export(b"", metadata=list(bearer("cafe-ingest").items())) == b""
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (TOKENS.replace('["read"]', '["raed"]'), "did you mean 'read'"),
+        (TOKENS.replace("cafe-ingest-0123456789", "short"), "at least 16 characters"),
+        ("tokens = []", "there are no"),
+        ("version = 2\n" + TOKENS, "version"),
+    ],
+)
+def test_a_bad_tokens_file_is_explained(tmp_path, text, cause):
+    (tmp_path / "tokens.toml").write_text(text)
+    with pytest.raises(InputError, match=f"tokens.toml: .*{cause}"):
+        Access(tmp_path / "tokens.toml")
+
+
+def test_listening_beyond_loopback_without_tokens_is_refused_before_anything_opens(tmp_path, capsys):
+    assert main(["serve", "--host", "0.0.0.0", "--data", str(tmp_path / "data")]) == 2
+    assert "--allow-anonymous" in capsys.readouterr().err
+    assert not (tmp_path / "data").exists()
+
+
+def test_without_tokens_another_sites_page_can_neither_read_nor_write(start_collector):
+    collector = start_collector(public_url="https://layerwatch.example.com")
+    request = otlp.traces_request([otlp.span()])
+    for headers in (
+        {"origin": "https://other.example"},
+        {"origin": "null"},
+        {"origin": "http://127.0.0.1:1", "sec-fetch-site": "same-site"},
+        {"sec-fetch-site": "cross-site", "sec-fetch-dest": "script"},
+        {"host": "rebound.example", "sec-fetch-site": "same-origin"},
+    ):
+        assert collector.http.post("/v1/traces", json=request, headers=headers).status_code == 403
+        reply = collector.http.get(collector.route(), headers=headers)
+        assert (reply.status_code, "access-control-allow-origin" in reply.headers) == (403, False)
+    assert collector.get()["spans"] == 0
+
+    link = {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}
+    assert collector.http.post("/v1/traces", json=request, headers=link).status_code == 403
+    for headers in (
+        link,
+        {"origin": collector.url},
+        {"host": "layerwatch.example.com"},
+        {"host": "layerwatch:4318"},
+    ):
+        assert collector.http.get(collector.route(), headers=headers).status_code == 200
+
+
+def test_the_collector_can_mask_for_agents_without_our_sdk(start_collector):
+    collector = start_collector(mask=True, mask_patterns=(r"LOYAL-\d+",))
+    secret = "ana@example.com pays with 4111 1111 1111 1111, LOYAL-77"
+    event = {"name": "exception", "attributes": otlp.pairs({"exception.message": secret})}
+    span = otlp.span(
+        {"session.id": "a@example.com", "input.value": secret}, events=[event], status={"message": secret}
+    )
+    collector.send(span, resource={"owner": secret})
+    collector.send_logs(otlp.log("gen_ai.user.message", body={"content": secret}, of=span))
+
+    messages = collector.get("conversations", "a@example.com")["messages"]
+    assert [m["content"] for m in messages] == ["[email] pays with [card], [masked]"]
+    stored = str(
+        [collector.services.db.rows(f"SELECT * FROM {table}") for table in ("spans", "logs", "fragments")]
+    )
+    assert not any(part in stored for part in ("ana@", "4111 ", "LOYAL"))

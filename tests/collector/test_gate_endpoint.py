@@ -1,0 +1,90 @@
+"""A run sent by hand over plain OTLP, as another language would."""
+
+from layerwatch_collector.metrics.exposition import METRICS
+from support import otlp
+
+RUN = {
+    "cases": 2,
+    "layers": ["routing", "memory"],
+    "lock": {"slices": {"routing": {"a": "pass", "b": "pass"}}},
+}
+
+
+def case(run, name, passed=True):
+    attributes = {"run.id": run, "case.id": name, "case.passed": passed, "layer": "routing"}
+    return otlp.span({f"layerwatch.{key}": value for key, value in attributes.items()})
+
+
+def announce(collector, run, **fields):
+    collector.http.put(collector.route("runs", run), json=RUN | fields).raise_for_status()
+
+
+def ask(collector, **query):
+    return collector.http.get(collector.route("gate"), params=query)
+
+
+def finish(collector, run, passed, **fields):
+    announce(collector, run, **fields)
+    collector.send(case(run, "a"), case(run, "b", passed))
+
+
+def test_only_a_complete_passing_run_is_200(collector):
+    first = case("7", "a")
+    collector.send(first)
+    assert "PUT /runs/ID" in ask(collector, run="7").json()["detail"]
+    assert [ask(collector, **query).status_code for query in ({"run": "7"}, {"commit": "abc"}, {})] == [
+        404,
+        404,
+        400,
+    ]
+    announce(collector, "7")
+    collector.send(first)
+    assert (ask(collector, run="7").status_code, ask(collector, run="7").json()["status"]) == (
+        425,
+        "incomplete",
+    )
+    collector.send(case("7", "b"))
+    passed = ask(collector, run="7")
+    assert passed.status_code == 200
+    assert passed.json()["aggregate"] == {"total": 2, "passed": 2, "rate": 1}
+    assert passed.json()["slices"]["memory"]["rate"] is None
+
+    announce(collector, "7")
+    assert ask(collector, run="7").status_code == 425  # a reused id does not inherit the earlier spans
+
+
+def test_a_commit_is_the_worst_of_its_suites_each_by_its_latest_run(collector):
+    finish(collector, "1", False, commit="abc", suite="py311")
+    finish(collector, "2", True, commit="abc", suite="py312")
+    failed = ask(collector, commit="abc")
+    assert (failed.status_code, failed.json()["suspects"]) == (409, ["routing"])
+    finish(collector, "3", True, commit="abc", suite="py311")
+    assert ask(collector, commit="abc").status_code == 200
+    assert [run["id"] for run in collector.get("runs", commit="abc")["runs"]] == ["3", "2", "1"]
+
+
+def test_slice_gauges_follow_main_and_an_uncovered_slice_has_no_rate(collector):
+    finish(collector, "1", False, branch="main")
+    finish(collector, "2", True, branch="feature")
+    assert collector.metric("layerwatch_slice_pass_ratio") == [0.5]
+    assert collector.metric("layerwatch_slice_covered", layer="memory") == [0]
+    assert collector.metric("layerwatch_gate_status", status="fail", suspect="routing", run="1") == [1]
+
+
+def test_replayed_traffic_never_counts_as_production(collector):
+    root = case("1", "a")
+    inner = {"layerwatch.layer": "pricing", "layerwatch.score.tone": 0, "gen_ai.conversation.id": "c"}
+    collector.send(otlp.span(inner, parent=root))
+    collector.get()
+    collector.send(root)
+    collector.send(otlp.turn("d", "hello", "Good day."), resource={"layerwatch.run.id": "1"})
+    assert collector.get() == {"spans": 0, "conversations": 0}
+    assert collector.get("layers") == {"layers": []}
+    assert collector.get("traces") == {"traces": []}
+    assert collector.get("conversations")["conversations"] == []
+
+
+def test_every_metric_is_declared_from_the_first_scrape(collector):
+    text = collector.http.get("/metrics").text
+    assert [metric.name for metric in METRICS if f"# TYPE {metric.name} {metric.kind}\n" not in text] == []
+    assert collector.metric("layerwatch_scrape_complete") == [1]

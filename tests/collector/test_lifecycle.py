@@ -1,0 +1,114 @@
+"""Migrations, retention, erasure, backup and restore."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from layerwatch_cli.main import main
+from layerwatch_collector.store import backup, migrations, retention, rollups
+from layerwatch_collector.store.tables import Table
+from layerwatch_detectors.config import Config
+from layerwatch_detectors.errors import InputError
+from support import otlp
+from support.collectors import eventually, serve
+
+
+def test_migrations_run_once_keep_the_data_and_refuse_a_newer_store(start_collector, monkeypatch):
+    old = start_collector()
+    old.send(otlp.scored("c", {"tone": 80}))
+    later = [Table("notes", "text String", order="text", shard="text")]
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, later])
+        new = start_collector(database=old.services.db.name)
+        migrations.migrate(new.services.db)
+    assert new.services.db.column("SELECT version FROM schema_versions ORDER BY version") == [1, 2]
+    assert new.services.db.value("SELECT count() FROM notes") == 0
+    assert new.get("conversations", "c")["scores"] == {"tone": 80}
+    with pytest.raises(InputError, match="schema version 2, from a newer Layerwatch"):
+        start_collector(database=old.services.db.name)
+
+
+def test_the_operators_config_applies_until_one_is_pushed(start_collector):
+    def start(layer, **settings):
+        return start_collector(config=Config("cafe", layers=(layer,)), **settings)
+
+    database = start("first").services.db.name
+    edited = start("second", database=database)
+    assert edited.get("config")["layers"] == ["second"]
+    edited.push(layers=["pushed"])
+    assert start("third", database=database).get("config")["layers"] == ["pushed"]
+
+
+def test_score_history_outlives_spans_and_hourly_sums_outlive_both(collector):
+    db = collector.services.db
+    turn = otlp.turn("c", "hello", "Good day.", attributes={"layerwatch.score.tone": 80})
+    collector.send(turn)
+    collector.get()
+
+    def after(days):
+        retention.expire(
+            db, datetime.now(UTC) + timedelta(days=days), timedelta(days=30), timedelta(days=400)
+        )
+        return collector.get()["spans"], len(collector.get("conversations")["conversations"])
+
+    assert after(29) == (1, 1)
+    assert after(32) == (0, 1)
+    conversation = collector.get("conversations", "c")
+    assert (conversation["messages"], conversation["scores"]) == ([], {"tone": 80})
+    assert collector.http.get(collector.route("traces", turn["traceId"])).status_code == 404
+    assert after(402) == (0, 0)
+    assert [cell.total for cell in rollups.score_cells(db, "cafe")] == [80]
+
+
+def test_an_erased_conversation_leaves_every_table_and_cannot_come_back(collector, capsys):
+    db = collector.services.db
+    turn = otlp.turn("ana-17", "my secret", "Noted.", attributes={"layerwatch.reason.tone": "secret"})
+    child = otlp.span(
+        {"note": "secret", "layerwatch.score.tone": 10, "layerwatch.reason.tone": "secret"}, parent=turn
+    )
+    collector.send(child)
+    collector.get()
+    collector.send(turn, otlp.turn("other", "hello", "Good day.", attributes={"layerwatch.score.tone": 90}))
+    collector.send_logs(otlp.log("gen_ai.user.message", body={"content": "secret"}, of=child))
+    assert collector.metric("layerwatch_conversations_total") == [2]
+
+    erase = ["erase", "--server", collector.url, "--project", "cafe"]
+    assert main([*erase, "ana-17"]) == 0
+    assert collector.send(turn, child)["partialSuccess"]["rejectedSpans"] == "2"
+
+    stored = str([db.rows(f"SELECT * FROM {table}") for table in migrations.table_names()])
+    assert "hello" in stored
+    assert "secret" not in stored and "ana-17" not in stored
+    assert collector.get() == {"spans": 1, "conversations": 1}
+    assert [cell.total for cell in rollups.score_cells(db, "cafe")] == [90]
+    assert collector.metric("layerwatch_conversations_total") == [2]  # a counter never falls
+    replaced = "SELECT count() FROM system.parts WHERE database = currentDatabase() AND NOT active"
+    eventually(lambda: db.value(replaced) == 0)
+    assert main([*erase, "never-seen"]) == 2
+    assert "no such conversation" in capsys.readouterr().err
+
+
+def test_a_backup_restores_whole_into_a_new_folder(collector, tmp_path):
+    collector.push(rules=[{"name": "tone", "turns": "mean"}])
+    collector.send(otlp.turn("settled", "olá ☕", "Bom dia.", attributes={"layerwatch.score.tone": 80}))
+    collector.get()
+    collector.send(otlp.scored("unsettled", {"tone": 30}, layer="routing"))
+    file = tmp_path / "backup.zip"
+    assert main(["backup", str(file), "--server", collector.url]) == 0
+
+    restore = [sys.executable, "-m", "layerwatch_cli", "restore", file, "--data", tmp_path / "new"]
+    subprocess.run(restore, check=True, timeout=120)
+    with serve(tmp_path / "new") as restored:
+        for path in ((), ("conversations",), ("conversations", "settled"), ("config",), ("layers",)):
+            assert restored.get(*path) == collector.get(*path)
+        assert restored.get() == {"spans": 2, "conversations": 2}
+
+    with pytest.raises(InputError, match="already holds data"):
+        backup.restore(collector.services.db, file)
+    file.write_bytes(file.read_bytes()[:-100])
+    for path, cause in ((file, "not a whole Layerwatch backup"), (Path("absent.zip"), "No such file")):
+        with pytest.raises(InputError, match=cause):
+            backup.restore(collector.services.db, path)
