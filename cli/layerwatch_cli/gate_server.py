@@ -13,7 +13,7 @@ from layerwatch_detectors.gate.results import CaseResult
 from layerwatch_detectors.gate.runs import Run, dump_run, span_attributes
 from layerwatch_detectors.gate.verdict import HTTP_STATUS, decide
 
-_BATCH = 500
+_BATCH = 1000
 
 
 def announce(client: Client, run_id: str, run: Run) -> None:

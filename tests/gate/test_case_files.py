@@ -55,6 +55,7 @@ def test_values_keep_their_types(text, value):
         ("expect: !!python/object/apply:os.getcwd []", "c.yaml:3: the tag"),
         ("expect: &loop [*loop]", "c.yaml:3: *loop names no anchor"),
         ("expect: " + "[" * 200 + "]" * 200, "c.yaml:3: nested more than"),
+        ("args:\xa0{}\n  expect: 1", "no-break space"),
         ("expect: \x00", "c.yaml:3: not valid YAML"),
         ("expect: 1\n<<<<<<< HEAD\n- id: b\n=======", "c.yaml:4: a merge conflict"),
         ("expected: 1", "c.yaml:1: expected: unknown key; did you mean 'expect'?"),
@@ -149,6 +150,14 @@ values = st.recursive(
 @given(values)
 def test_what_is_written_reads_back_unchanged(value):
     assert read_documents(dump_cases([{"expect": value}]), "c.yaml") == [[{"expect": value}]]
+
+
+def test_a_long_text_is_written_once_in_each_case():
+    system = "Be kind. " * 40
+    cases = [{"args": {"system": system, "history": [system, system]}}] * 2
+    text = dump_cases(cases)
+    assert text.count(system) == 2
+    assert read_documents(text, "c.yaml") == [cases] == [yaml.safe_load(text)]
 
 
 def test_other_yaml_readers_agree_with_what_is_written():

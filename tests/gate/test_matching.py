@@ -30,6 +30,7 @@ def test_matches(expected, actual):
         (False, 0, "expected false (bool), got 0 (int)"),
         (1, 1.0, "expected 1 (int), got 1.0 (float)"),
         ("1", 1, "(str)"),
+        ("caf\u00e9", "cafe\u0301", "only look alike"),
         (None, [], "(None)"),
         ([1], {"$tuple": [1]}, "(tuple)"),
         ({"a": [{"b": True}]}, {"a": [{"b": 1}]}, "at a[0].b: expected true (bool)"),

@@ -87,7 +87,10 @@ def test_every_kind_of_case_passes(tmp_path):
         extras: [a]
         more: {b: 1}
       expect: {$decimal: "7.00"}
-    - {id: defaults, call: agent:parse, args: {text: tea}, expect: {$type: agent:Line, item: tea, size: *large}}
+    - id: defaults
+      call: agent:parse
+      args: {text: tea}
+      expect: {$type: agent:Line, item: tea, size: *large}
     - {id: raises, call: agent:parse, args: {text: ""}, raises: {type: ValueError, message: {$pattern: no}}}
     - id: answers
       call: agent:reply
@@ -169,3 +172,26 @@ def test_a_case_cannot_cause_an_import_or_call_what_is_not_a_layer(tmp_path):
     )
     assert finished.messages.keys() == {"type", "foreign", "factory", "error"}
     assert all("configured modules" in message for message in finished.messages.values())
+
+
+def test_a_field_that_a_model_has_lost_is_a_difference(tmp_path):
+    agent = """
+    import pydantic
+
+    class Order(pydantic.BaseModel):
+        item: str
+        paid: bool = False
+
+    @lw.layer("ordering")
+    def order():
+        return {"orders": (Order(item="tea"),), "tags": {"b", "a"}}
+    """
+    cases = """
+    call: agent:order
+    cases:
+      - id: same
+        expect: {orders: {$tuple: [{$type: agent:Order, item: tea}]}, tags: {$set: [b, a]}}
+      - id: lost
+        expect: {orders: {$tuple: [{$type: agent:Order, item: tea, size: large}]}, tags: {$set: [a, b]}}
+    """
+    assert Shop(tmp_path, agent, cases).failures() == {"lost": 'at orders[0]: the key "size" is missing'}

@@ -2,22 +2,58 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
 from layerwatch_detectors.gate.yaml_values import is_text_when_plain
 
 _WIDTH = 110
+_LONG_TEXT = 250
 _LONGEST_KEY = 200  # YAML needs another syntax for very long keys
 _PLAIN = re.compile(r"(?:[^\W\d]|\$)(?:[\w$./'!-]|:(?=\w)| (?=\w))*")
 _READ_AS_BOOLEANS = frozenset({"y", "n", "yes", "no", "on", "off"})  # by other tools
 
 
 def dump_cases(cases: Iterable[Mapping[str, Any]], comment: str = "") -> str:
-    blocks = ["\n".join(_item(_block(dict(case), 2))) for case in cases]
+    numbers = count(1)
+    blocks = ["\n".join(_item(_block(_with_anchors(dict(case), numbers), 2))) for case in cases]
     if comment:
         blocks.insert(0, "\n".join(f"# {line}".rstrip() for line in comment.splitlines()))
     return "\n\n".join(blocks) + "\n"
+
+
+class _Yaml(str):
+    """Already written."""
+
+
+def _with_anchors(case: dict[str, Any], numbers: Iterator[int]) -> Any:
+    """A system message recurs in every call to the model, and is written once in each case."""
+    uses = Counter(_long_texts(case))
+    anchors: dict[str, str] = {}
+
+    def shared(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shared(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [shared(item) for item in value]
+        if not isinstance(value, str) or uses[value] < 2:
+            return value
+        if value in anchors:
+            return _Yaml(f"*{anchors[value]}")
+        anchors[value] = f"text{next(numbers)}"
+        return _Yaml(f"&{anchors[value]} {_text(value)}")
+
+    return shared(case) if uses else case
+
+
+def _long_texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _long_texts(item)
+    elif isinstance(value, str) and len(value) > _LONG_TEXT:
+        yield value
 
 
 def _block(value: dict[str, Any] | list[Any], indent: int) -> Iterator[str]:
@@ -47,6 +83,8 @@ def _one_line(value: Any, used: int) -> str | None:
 
 
 def _flow(value: Any) -> str:
+    if isinstance(value, _Yaml):
+        return value
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_key(key, ' ')} {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

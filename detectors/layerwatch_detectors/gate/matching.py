@@ -4,6 +4,7 @@ import json
 import re
 from decimal import Decimal, InvalidOperation
 from typing import Any
+from unicodedata import normalize
 
 from layerwatch._values import TOO_LARGE, UNENCODABLE, marks
 from layerwatch_detectors.errors import InputError
@@ -77,6 +78,8 @@ def difference(expected: Any, actual: Any, path: str = "") -> str | None:
     elif type(expected) is type(actual) and expected == actual:
         return None
     kinds = _kind(expected), _kind(actual)
+    if kinds == ("str", "str") and normalize("NFKC", expected) == normalize("NFKC", actual):
+        return _at(path, f"the texts only look alike: expected {expected[:80]!a}, got {actual[:80]!a}")
     if kinds[0] != kinds[1]:
         return _at(path, f"expected {show(expected, 80)} ({kinds[0]}), got {show(actual, 80)} ({kinds[1]})")
     return _at(path, f"expected {show(expected, 80)}, got {show(actual, 80)}")

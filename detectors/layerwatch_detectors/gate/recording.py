@@ -238,10 +238,10 @@ def _case_id(layer: str, span: _Span) -> str:
         texts = [value for value in span.table(_attributes.ARGS).values() if isinstance(value, str)]
     except InputError:
         texts = []
+    subject = slug(span.text(_attributes.TURN_INPUT) or "".join(texts[:1]))
+    function = slug(re.split("[:.]", span.text(_attributes.CALL))[-1])
     suffix = hashlib.sha256(span.id.encode()).hexdigest()[:8]
-    return "-".join(
-        filter(None, (slug(layer), slug(span.text(_attributes.TURN_INPUT) or "".join(texts[:1])), suffix))
-    )
+    return "-".join(filter(None, (slug(layer), subject or function, suffix)))
 
 
 def slug(text: str) -> str:

@@ -23,6 +23,11 @@ _WORDS: dict[str, bool | None] = {"~": None} | {
 }
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?((?<=[0-9])[eE][-+][0-9]+)?")
 _HASH_IN_TEXT = re.compile(r" +#[0-9]")
+_HINTS = {
+    r"^ *\t": "YAML is indented with spaces, not tabs",
+    r"(^ *|[:-])\xa0": "the file has a no-break space where YAML needs a plain one",
+    r"^```": "remove the Markdown fence",
+}
 _MAX_DEPTH = 150
 _MAX_ALIASED = 2_000_000  # values that aliases may add to one file
 _MAX_DIGITS = 4000
@@ -47,7 +52,7 @@ def read_documents(text: str, source: str) -> list[Any]:
             line = text.count("\n", 0, conflict.start()) + 1
             raise InputError(f"{source}:{line}: a merge conflict is unresolved") from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "; YAML is indented with spaces, not tabs" if re.search(r"^ *\t", text, re.MULTILINE) else ""
+        hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, text, re.MULTILINE)), "")
         raise InputError(f"{source}:{line}: not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

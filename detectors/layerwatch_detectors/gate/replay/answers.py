@@ -10,6 +10,8 @@ from layerwatch_detectors.gate.replay.agent import look_up
 
 Answer = Mapping[str, Any]
 
+_ORDERED = {"$tuple", "$deque", "$ordered_dict"}
+
 
 def mismatch(expected: Any, actual: Any, types: Mapping[str, type]) -> str | None:
     return difference(expected, actual) and difference(_as_encoded(expected, types), actual)
@@ -17,18 +19,22 @@ def mismatch(expected: Any, actual: Any, types: Mapping[str, type]) -> str | Non
 
 def _as_encoded(data: Any, types: Mapping[str, type]) -> Any:
     """A hand-written value as the encoder would write it: defaults filled in, sets sorted."""
-    if not isinstance(data, list | dict):
-        return data
-    if not has_matcher(data):
-        try:
-            return encode(decode(data, types))
-        except DecodeError:
-            return data
     if isinstance(data, list):
         return [_as_encoded(item, types) for item in data]
+    if not isinstance(data, dict):
+        return data
     if isinstance(subset := data.get("$subset"), dict):
         return {"$subset": {key: _as_encoded(item, types) for key, item in subset.items()}}
-    return {key: _as_encoded(item, types) for key, item in data.items()}
+    parts = {key: _as_encoded(item, types) for key, item in data.items()}
+    if has_matcher(data) or not any(key.startswith("$") for key in data):
+        return parts
+    try:
+        whole = encode(decode(data, types))
+    except DecodeError:
+        return parts
+    if "$type" in data:  # a field that was written stays, even if the class would drop it
+        return whole | parts
+    return parts if data.keys() & _ORDERED else whole
 
 
 class Answers:

@@ -113,15 +113,17 @@ class CaseRun:
             return kind
         if factory:
             return call_hook(factory, self._tenant, **arguments)
-        if kind is not None and not isinstance(kind, type):  # a module's own instance, as in agent:bot.reply
-            return kind
-        try:
-            inspect.signature(kind).bind(**arguments)
-        except TypeError:
-            if isinstance(kind, type) and "state" in setup:
-                return object.__new__(kind)  # the recorded state may be all that the method needs
-            raise Failure(f'no instance to call; name a factory for "{owner}" in [gate.factories]') from None
-        return kind(**arguments)
+        if isinstance(kind, type):
+            try:
+                inspect.signature(kind).bind(**arguments)
+            except TypeError:
+                if "state" in setup:
+                    return object.__new__(kind)  # the recorded state may be all that the method needs
+            else:
+                return kind(**arguments)
+        elif kind is not None:
+            return kind  # a module's own instance, as in agent:bot.reply
+        raise Failure(f'no instance to call; name a factory for "{owner}" in [gate.factories]')
 
     def _arguments(
         self, target: Instrumented, instance: Any, given: Mapping[str, Any]
