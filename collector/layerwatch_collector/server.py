@@ -43,7 +43,7 @@ def running(settings: Settings) -> Iterator[Collector]:
             access_log=False,
             lifespan="off",
             ws="none",
-            timeout_keep_alive=75,  # longer than exporters pause, so that they never meet a closing connection
+            timeout_keep_alive=75,  # so that an exporter does not meet a closing connection
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         server = uvicorn.Server(config)

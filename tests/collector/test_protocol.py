@@ -158,6 +158,15 @@ def test_refusals_carry_a_status_that_names_the_cause(start_collector):
     assert collector.metric("layerwatch_ingest_queued_bytes") == [0]
 
 
+def test_a_body_of_millions_of_empty_values_is_refused_before_it_is_parsed(collector):
+    for body, headers in ((b"\n\x00" * 2_000_001, PROTOBUF), (b"[" + b"{}," * 3_000_001 + b"{}]", JSON)):
+        reply = collector.http.post("/v1/traces", content=body, headers=headers)
+        assert (reply.status_code, b"at most" in reply.content) == (413, True)
+    large = binary(*({"span_id": bytes([n]) * 8, "name": "x" * 500_000} for n in range(1, 10)))
+    collector.http.post("/v1/traces", content=large.SerializeToString(), headers=PROTOBUF).raise_for_status()
+    assert collector.get()["spans"] == 9
+
+
 def test_gzip_in_several_members_and_bare_deflate_are_read(collector):
     first, second = (json.dumps(otlp.traces_request([otlp.span()])).encode() for _ in range(2))
     for body, encoding in (

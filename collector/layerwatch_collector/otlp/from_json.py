@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import orjson
 
+from layerwatch_collector.otlp import size_guard
 from layerwatch_collector.otlp.records import (
     MAX_NESTING,
     Attributes,
@@ -45,6 +46,7 @@ def logs(body: bytes, refusals: Refusals) -> Iterator[Log]:
 
 
 def parse(body: bytes) -> Any:
+    size_guard.check_json(body)
     try:
         return orjson.loads(body or b"{}")
     except orjson.JSONDecodeError:

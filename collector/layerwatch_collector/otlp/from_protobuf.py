@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from layerwatch_collector.otlp import utf8_repair
+from layerwatch_collector.otlp import size_guard, utf8_repair
 from layerwatch_collector.otlp.records import (
     MAX_NESTING,
     Attributes,
@@ -63,6 +63,7 @@ def logs(body: bytes, refusals: Refusals) -> Iterator[Log]:
 
 
 def _parse(kind: type[M], body: bytes) -> M:
+    size_guard.check_protobuf(kind.DESCRIPTOR, body)
     try:
         try:
             return kind.FromString(body)

@@ -42,7 +42,8 @@ WITH
     below AS (
         SELECT cityHash64(trace_id, span_id) AS id, cityHash64(trace_id, parent_id) AS parent,
             input_tokens + output_tokens AS tokens
-        FROM spans WHERE project = {project:String} AND minute IN {reached:Array(UInt32)} AND parent_id != ''),
+        FROM spans
+        WHERE project = {project:String} AND minute IN {reached:Array(UInt32)} AND parent_id != ''),
     parents AS (SELECT parent FROM below WHERE tokens > 0),
     grandparents AS (SELECT parent FROM below WHERE id IN parents),
     further_up AS (SELECT parent FROM below WHERE id IN grandparents)
