@@ -32,9 +32,9 @@ DELAYS = {
     "topic": ("15% off topic over 7 days", (7 * 24, 4 * 24, 3.5 * 24)),
 }
 # ADWIN reads every conversation, up to a random 500 a day. Its delta is tuned for about 0.33 false
-# pages in the realistic world; its default, 0.002, gives many more.
+# pages in the realistic world.
 ADWIN_MOST_A_DAY = 500
-ADWIN_DELTA = {50: 0.2, 500: 0.002, 20_000: 0.002}
+ADWIN_DELTA = {50: 0.05, 500: 1e-11, 20_000: 1e-11}
 
 
 def adwin_alarms(stream, rule, volume, seed, delta):

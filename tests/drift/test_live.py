@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -196,3 +197,16 @@ def test_an_unknown_project_has_no_state_and_is_not_created(collector):
     assert collector.get("alerts", project="typo") == {"alerts": []}
     assert {point["mean"] for point in collector.get("drift", "series", project="typo")["points"]} == {None}
     assert documents.of_kind(collector.services.db, "drift_status") == {}
+
+
+def test_small_tenants_are_pooled_without_losing_a_score(collector):
+    tenants = ["large"] * 30 + [f"small-{index}" for index in range(100)]
+    collector.send(
+        *(otlp.scored(f"c{i}", {"tone": 90}, tenant=name, segment="app") for i, name in enumerate(tenants))
+    )
+
+    counts = Counter()
+    for _, _, _, segment, tenant, count, total, _ in collector.get("drift", "hours")["cells"]:
+        assert (segment, total) == ("app", 90 * count)
+        counts[tenant] += count
+    assert (counts["large"], counts[""], counts.total()) == (30, 37, 130)

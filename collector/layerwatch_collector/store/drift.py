@@ -13,28 +13,29 @@ from layerwatch_detectors.drift.ledger import VERSION, Decisions, Ledger, check_
 
 _LEDGER, _DECISIONS, _STATUS = "drift_ledger", "drift_decisions", "drift_status"
 _LABELS = ("rule", "scorer", "segment", "tenant")
-_LARGEST = "SELECT groupArray(x) FROM (SELECT {} AS x FROM flat GROUP BY x ORDER BY sum(n) DESC, x LIMIT 64)"
+_MOST_STRATA = 64
 
-# One row of columns, with text as codes: rows of JSON would take longer than the evaluation.
-# The detectors pool small segments and tenants anyway, so the smallest lose their names here.
-_CELLS = f"""
-WITH flat AS (
-    SELECT hour, c.rule AS rule, c.version AS scorer, c.segment AS any_segment, c.tenant AS any_tenant,
+_FLAT = """(
+    SELECT hour, c.rule AS rule, c.version AS scorer, c.segment AS segment, c.tenant AS tenant,
         c.n AS n, c.total AS total, c.total_sq AS squares
     FROM score_hours FINAL ARRAY JOIN cells AS c
-    WHERE project = {{project:String}} AND hour >= {{first:UInt32}} AND hour < {{end:UInt32}}),
-    ({_LARGEST.format("any_segment")}) AS segments,
-    ({_LARGEST.format("any_tenant")}) AS tenants
-SELECT groupArray(hour), groupArray(scores), groupArray(points), groupArray(squared),
-    {", ".join(f"arrayDistinct(groupArray({x})), arrayEnumerateDense(groupArray({x}))" for x in _LABELS)}
-FROM (
-    SELECT hour, rule, scorer, segment, tenant, sum(n) AS scores, sum(total) AS points, sum(squares) AS squared
+    WHERE project = {project:String} AND hour >= {first:UInt32} AND hour < {end:UInt32})"""
+_STRATA = f"""SELECT segment, tenant FROM {_FLAT}
+    GROUP BY segment, tenant ORDER BY sum(n) DESC, segment, tenant LIMIT {_MOST_STRATA + 1}"""
+# The detectors pool small tenants and segments anyway, and thousands of them would swamp the answer.
+_POOLED = f"""(
+    SELECT hour, rule, scorer, part.1 AS segment, part.2 AS tenant, sums[1] AS n, sums[2] AS total,
+        sums[3] AS squares
     FROM (
-        SELECT *, if(has(segments, any_segment), any_segment, '') AS segment,
-            if(has(tenants, any_tenant), any_tenant, '') AS tenant
-        FROM flat)
-    GROUP BY hour, rule, scorer, segment, tenant)
-"""
+        SELECT hour, rule, scorer, [toFloat64(sum(n)), sum(total), sum(squares)] AS sums,
+            multiIf(
+                (segment, tenant) IN arrayZip({{segments:Array(String)}}, {{tenants:Array(String)}}),
+                (segment, tenant), segment IN {{segments:Array(String)}}, (segment, ''), ('', '')) AS part
+        FROM {_FLAT} GROUP BY hour, rule, scorer, part))"""
+# One row of columns, with text as codes: rows of JSON would take longer than the evaluation.
+_COLUMNS = "groupArray(hour), groupArray(n), groupArray(total), groupArray(squares), " + ", ".join(
+    f"arrayDistinct(groupArray({label})), arrayEnumerateDense(groupArray({label}))" for label in _LABELS
+)
 _SCORED = """
 SELECT id, start, if({mean:Bool}, ifNull(overall, 0), scores[indexOf(rules, {rule:String})]) AS score,
     release, model, tenant, segment
@@ -57,7 +58,14 @@ class Scored(NamedTuple):
 
 
 def cells(db: Database, project: str, first: int, end: int) -> Cells:
-    hour, count, total, squares, *text = db.tuples(_CELLS, project=project, first=max(first, 0), end=end)[0]
+    period = {"project": project, "first": max(first, 0), "end": end}
+    strata = db.tuples(_STRATA, **period)
+    hour, count, total, squares, *text = db.tuples(
+        f"SELECT {_COLUMNS} FROM {_POOLED if len(strata) > _MOST_STRATA else _FLAT}",
+        segments=[segment for segment, _ in strata[:_MOST_STRATA]],
+        tenants=[tenant for _, tenant in strata[:_MOST_STRATA]],
+        **period,
+    )[0]
 
     def labels(names: list[str], codes: list[int]) -> Labels:
         by_name = Labels.of(names)

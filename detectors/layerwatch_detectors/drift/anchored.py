@@ -80,33 +80,29 @@ class Anchored:
 
     def readings(self) -> dict[str, Reading]:
         """Each rule and the mean at the end of the history, once `alerts` has run."""
-        end = np.array([self._history.rows])
-        today = (self._history.rows - 1) // 24
-        evidence = self._evidence(end)[0].max(axis=0)
+        history, end = self._history, np.array([self._history.rows])
+        start, today = np.maximum(end - 24, 0), (end - 1) // 24
         known = self._reference.known[today]
-        last_day = self._totals(np.maximum(end - 24, 0), end, np.array([today]), known[None].astype(float))
-        learned = np.append(known.any(axis=1), known.any())
+        last_day = self._totals(start, end, today, known.astype(float))
+        evidence, thresholds = self._evidence(end)[0].max(axis=0), self._threshold[today[0]]
+        scores = history.count[start[0] : end[0]].sum(axis=0)
         readings = {}
-        for rule, index in zip((*self._history.rules, MEAN), range(len(learned)), strict=True):
-            series = self._series.index((rule, ALL_TRAFFIC))
-            count = float(last_day.count[0, series])
-            if not learned[index] or count < FEWEST_IN_WINDOW:
-                readings[rule] = Reading("sparse" if learned[index] else "learning")
+        for rule in (*history.rules, MEAN):
+            own = np.array([rule in (name, MEAN) for name in history.rules])
+            compared = (scores * known[0]).sum(axis=1) * own
+            count = compared @ history.weights if rule == MEAN else compared.sum()
+            if compared.sum() < FEWEST_IN_WINDOW or not count:
+                # Enough scores that cannot be compared come from new segments or tenants.
+                learning = not known[0, own].any() or scores[own].sum() >= FEWEST_IN_WINDOW
+                readings[rule] = Reading("learning" if learning else "sparse")
                 continue
-            rules = slice(None) if rule == MEAN else slice(index, index + 1)
-            scores = self._history.count[max(end[0] - 24, 0) : end[0], rules] * known[rules]
-            count = (
-                float(scores.sum(axis=(0, 2)) @ self._history.weights[rules])
-                if rule == MEAN
-                else scores.sum()
-            )
+            series = self._series.index((rule, ALL_TRAFFIC))
             baseline, current = (
                 100 - 100 * x[0, series] / count for x in (last_day.expected, last_day.observed)
             )
-            deviation, threshold = np.sqrt([max(evidence[series], 0), self._threshold[today, series]])
-            readings[rule] = Reading(
-                "ok", float(baseline), float(current), float(deviation), float(threshold)
-            )
+            deviation = float(np.sqrt(max(evidence[series], 0)))
+            threshold = float(np.sqrt(thresholds[series])) if np.isfinite(thresholds[series]) else None
+            readings[rule] = Reading("ok", float(baseline), float(current), deviation, threshold)
         return readings
 
     def _begin_day(self, day: int) -> None:
@@ -191,7 +187,9 @@ class Anchored:
         noise, start = self._noise, np.maximum(end[:, None] - WINDOWS, 0)
         day, totals = start // 24, self._windows(end)
         excess = totals.observed - totals.expected
-        matters = (100 * excess >= self._settings.min_drop * totals.count) & (excess > TINY)
+        # Among so many windows, a smaller drop would sooner or later pass for `min_drop` by chance.
+        least = self._settings.min_drop / 100 * totals.count
+        matters = excess > least + 2 * np.sqrt(totals.dispersion * (totals.expected + least)) + TINY
         matters[..., -1] &= start >= self._mean_watched_from
         at = np.nonzero(matters)
         days, windows, series = day[at[:2]], at[1], at[2]
