@@ -3,6 +3,7 @@
 import os
 import py_compile
 import socket
+import sys
 
 import pytest
 
@@ -91,6 +92,23 @@ def test_a_swallowed_refusal_still_fails_the_case_and_says_which(tmp_path, liste
     failures = Shop(tmp_path, f"ADDRESS = {listener}\n{ESCAPES}", "\n".join(cases)).failures()
     assert failures.keys() == expected.keys()
     assert {way: failures[way] for way in expected if expected[way] not in failures[way]} == {}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the address is packed as Linux lays it out")
+def test_a_connection_that_native_code_keeps_open_fails_the_case(tmp_path):
+    agent = """
+    import ctypes, socket, struct
+
+    @lw.layer("native")
+    def native(port):
+        libc = ctypes.CDLL(None)
+        address = struct.pack("H", socket.AF_INET) + struct.pack("!H4B8x", port, 127, 0, 0, 1)
+        return libc.connect(libc.socket(socket.AF_INET, socket.SOCK_STREAM, 0), address, len(address))
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        shop = Shop(tmp_path, agent, f"- {{id: a, call: agent:native, args: {{port: {port}}}, expect: 0}}")
+        assert shop.failures() == {"a": f"native code opened a network connection to 127.0.0.1:{port}"}
 
 
 def test_subprocesses_can_be_allowed(tmp_path):

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from concurrent import futures
 from typing import Any, NoReturn
 
+from layerwatch_detectors.gate.replay.open_sockets import OpenSockets
+
 GRACE = 1.0  # seconds for the threads and tasks that a case started to finish
 
 _CONNECTIONS = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
@@ -34,6 +36,7 @@ class Guard:
         self.timeout = timeout
         self._allow_subprocesses = allow_subprocesses
         self._in_case = False
+        self._sockets = OpenSockets()
         self._submitted: list[futures.Future[Any]] = []
 
     def install(self) -> None:
@@ -49,6 +52,10 @@ class Guard:
         self.breaches.append(message)
         raise Refused(message)
 
+    def note_native_connections(self) -> None:
+        for peer in self._sockets.new_peers():
+            self.breaches.append(f"native code opened a network connection to {_address(peer)}")
+
     def take_breaches(self) -> list[str]:
         breaches, self.breaches = self.breaches, []
         return breaches
@@ -63,6 +70,7 @@ class Guard:
         finally:
             _set_alarm(0)
             self._await_background_work(threads)
+            self.note_native_connections()
             self._in_case = False
 
     def _alarm(self, *_: object) -> None:

@@ -47,6 +47,7 @@ class Worker:
         if self.job["fault"]:
             self._fault = ActiveFault(Fault(*self.job["fault"]))
         self._guard.take_breaches()  # an import that managed without the network has done no harm
+        self._guard.note_native_connections()
 
     def announce(self, plan: Sequence[CaseResult]) -> None:
         self.send(plan=[case[:6] for case in plan], layers=self.agent.layers())
@@ -89,7 +90,7 @@ class Worker:
 
     def report_stray_breaches(self) -> None:
         for breach in self._guard.take_breaches():
-            self.send(problem=f"between cases, {breach}")
+            self.send(problem=f"outside any case, {breach}")
 
     def _intercept(self, target: Instrumented, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if session := self._session:
