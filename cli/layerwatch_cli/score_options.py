@@ -41,7 +41,7 @@ def load_scores(args: argparse.Namespace, config: Config | None) -> list[Score]:
             low, high = rule.scale or (0, 100)
             scales.setdefault(rule.name, (high, low) if rule.direction == "lower" else (low, high))
     options = ReadOptions(args.date_order, _zone(args.timezone), scales)
-    file = read_scores(args.file, options, lambda lines: progress(lines, "rows read", len(lines)))
+    file = read_scores(args.file, options, progress)
     for note in file.notes:
         print(printable(note), file=sys.stderr)
     return file.scores

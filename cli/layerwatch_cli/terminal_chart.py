@@ -4,15 +4,16 @@ import sys
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from layerwatch_cli.gate_reports.text import visible
+
 _HEIGHT = 6
 _MARGIN = 8
 
 
 def printable(text: str) -> str:
-    """Users' text, without the control characters that a terminal would obey."""
-    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    """Users' text, with whatever this terminal would obey or cannot show spelled out."""
     encoding = sys.stdout.encoding or "utf-8"
-    return shown.encode(encoding, "backslashreplace").decode(encoding)
+    return visible(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def draw(times: Sequence[datetime], means: Sequence[float | None], paged: Collection[int]) -> str:

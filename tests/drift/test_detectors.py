@@ -171,6 +171,12 @@ def test_two_judges_side_by_side_do_not_keep_restarting():
     assert evaluation.rules[0].state == "alert"
 
 
+def test_two_judges_that_share_thin_traffic_do_not_keep_restarting():
+    rng = np.random.default_rng(1)
+    shared = [(*row[:2], rng.choice(["a", "b"]), *row[3:]) for row in rows([94] * 40, per_hour=2)]
+    assert [hour for _, hour, _ in evaluate(cells(shared), DEFAULTS).new_versions if day_of(hour) > 1] == []
+
+
 def test_an_accepted_level_is_the_new_baseline():
     accepted = [Acceptance("tone", MONDAY + 16 * 24, MONDAY + 14 * 24)]
     first, second = found(rows([94] * 14 + [71] * 6 + [45]), acceptances=accepted)

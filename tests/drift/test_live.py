@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from layerwatch_collector.jobs import judge
 from layerwatch_collector.jobs.drift import Job, refresh
 from layerwatch_collector.store import documents
 from support import otlp
@@ -210,3 +211,30 @@ def test_small_tenants_are_pooled_without_losing_a_score(collector):
         assert (segment, total) == ("app", 90 * count)
         counts[tenant] += count
     assert (counts["large"], counts[""], counts.total()) == (30, 37, 130)
+
+
+def test_an_alert_outlives_the_history_that_is_usually_replayed(collector):
+    first = time.time_ns() - 160 * 24 * otlp.HOUR
+    history = [
+        otlp.scored(f"c{index}", {"tone": 94 if index < 60 else 60}, start=first + index * 4 * otlp.HOUR)
+        for index in range(160 * 6)
+    ]
+    collector.send(*history[:120])
+    [alert] = paging(collector)
+
+    collector.send(*history[120:])
+    assert [(one["id"], one["state"]) for one in paging(collector)] == [(alert["id"], "open")]
+
+
+def test_a_rule_from_the_system_message_has_its_kind(collector):
+    collector.push(judge={"quiet": "0s"})
+    system = "Always use a formal tone."
+    collector.send(
+        otlp.turn("c", "a latte", "Certainly, sir. Your latte will be ready shortly.", system=system)
+    )
+
+    def judged():
+        judge.Job(collector.services)()
+        return collector.get("drift")["rules"]
+
+    assert [state["kind"] for state in eventually(judged, seconds=20)] == ["tone"]

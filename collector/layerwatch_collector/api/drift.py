@@ -7,7 +7,7 @@ from fastapi import HTTPException, Query
 
 from layerwatch_collector.api.common import JSON_BODY, Admin, JsonBody, Reader, project_router
 from layerwatch_collector.api.conversations import Time
-from layerwatch_collector.jobs.drift import decide, refresh
+from layerwatch_collector.jobs.drift import decide, refresh, rule_kinds
 from layerwatch_collector.jobs.drift_explanation import explain
 from layerwatch_collector.services import Services
 from layerwatch_collector.store import configs
@@ -121,7 +121,7 @@ def _current(services: Services, project: str) -> dict[str, Any]:
 
 def _alerts(services: Services, project: str) -> list[dict[str, Any]]:
     config, decisions = configs.get(services.db, project), store.decisions(services.db, project)
-    kinds = {rule.name: rule.kind for rule in config.rules}
+    kinds = rule_kinds(services.db, config)
     alerts = [
         report.entry_json(entry, decisions, config.drift, kinds.get(entry.alert.rule))
         for entry in sorted(store.ledger(services.db, project).entries, key=lambda e: -e.alert.opened)

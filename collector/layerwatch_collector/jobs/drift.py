@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from layerwatch_collector.services import Services
-from layerwatch_collector.store import configs
+from layerwatch_collector.store import configs, judging
 from layerwatch_collector.store import drift as store
 from layerwatch_collector.store.database import Database
+from layerwatch_detectors.config import Config
 from layerwatch_detectors.drift import report
 from layerwatch_detectors.drift.alerts import MEAN
 from layerwatch_detectors.drift.cells import hour_of, iso
@@ -20,6 +21,7 @@ from layerwatch_detectors.drift.reference import REFERENCE_DAYS
 _REFERENCE_HOURS = REFERENCE_DAYS * 24
 _REPLAYED_HOURS = _REFERENCE_HOURS + 30 * 24  # the longest window and its reference, with some to spare
 _DORMANT_HOURS = 30 * 24  # after this long without a score, time alone changes nothing
+_SYSTEM_MESSAGES = 10
 _SLOW_SECONDS = 5.0
 _REST_FACTOR = 2  # a slow project rests this many times as long as it took
 
@@ -84,6 +86,16 @@ def decide(
             refresh(db, project, now)
 
 
+def rule_kinds(db: Database, config: Config) -> dict[str, str]:
+    """Of the config's rules, and of those that the judge found in recent system messages."""
+    messages = judging.system_messages(db, config.project, _SYSTEM_MESSAGES).values()
+    kinds: dict[str, str] = {rule.name: rule.kind for message in reversed(messages) for rule in message.rules}
+    for rule in config.rules:
+        if kind := rule.kind or kinds.get(rule.replaces or rule.name):
+            kinds[rule.name] = kind
+    return kinds
+
+
 def evaluate_stored(db: Database, project: str, now: datetime) -> dict[str, Any]:
     config, before, decisions = (
         configs.get(db, project),
@@ -101,13 +113,13 @@ def evaluate_stored(db: Database, project: str, now: datetime) -> dict[str, Any]
     if ledger != before:
         store.put_ledger(db, project, ledger)
 
-    kinds = {rule.name: rule.kind for rule in config.rules}
+    kinds = rule_kinds(db, config)
     states = {
         state.rule: report.state_json(state, config.drift, kinds.get(state.rule)) for state in found.rules
     }
     for rule in config.rules:
         if rule.enabled and rule.name not in states:
-            states[rule.name] = report.unscored_json(rule.name, rule.kind)
+            states[rule.name] = report.unscored_json(rule.name, kinds.get(rule.name))
     mean = states.pop(MEAN, None)
     rule_of = {entry.alert.id: entry.alert.rule for entry in ledger.entries}
     return {

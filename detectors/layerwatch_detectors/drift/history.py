@@ -10,8 +10,9 @@ from layerwatch_detectors.drift.cells import Cells, Flags, Floats, Ints, trailin
 
 _MOST_STRATA = 64
 _MOST_SERIES = 1200  # rules times strata, which sets the time and memory of an evaluation
-_SCORES_TO_TAKE_OVER = 5
-_SHARE_TO_TAKE_OVER = 0.8
+_SCORES_TO_REPLACE = 5
+_SCORES_TO_OUTNUMBER = 20
+_SHARE_TO_TAKE_OVER = 0.9
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def lay_out(cells: Cells, end_hour: int, running: bool, weights: Mapping[str, fl
         rows=rows,
         complete_rows=rows - running,
         rules=cells.rule.names,
-        weights=np.array([weights.get(rule, 1.0) for rule in cells.rule.names]),
+        weights=np.array([weights.get(rule, 1.0) for rule in cells.rule.names], float),
         scopes=scopes,
         members=members,
         count=add_up(cells.count * current, by_stratum, len(members)),
@@ -129,7 +130,7 @@ def _current_versions(cells: Cells, row: Ints, rows: int) -> tuple[Flags, tuple[
 
 
 def _leading_version(counts: Floats, unversioned: int) -> Ints:
-    """A version takes over when the old one has stopped, or when it has most of a day's scores.
+    """A version takes over when the old one has stopped, or when it has nearly all of a day's scores.
 
     So two judges that run side by side do not restart the baseline every hour.
     """
@@ -143,16 +144,10 @@ def _leading_version(counts: Floats, unversioned: int) -> Ints:
         if unversioned >= 0:
             unanswered[unversioned] = 0
         day = last_day[row]
-        if unanswered.max() >= _SCORES_TO_TAKE_OVER:
-            successor = int(unanswered.argmax())
-        elif (
-            day.max() >= max(_SHARE_TO_TAKE_OVER * day.sum(), _SCORES_TO_TAKE_OVER)
-            and counts[row, day.argmax()]
-        ):
-            successor = int(day.argmax()) if counts[row, day.argmax()] > counts[row, leading] else leading
-        else:
-            continue
-        if successor != leading:
+        replaces = unanswered >= np.maximum(_SHARE_TO_TAKE_OVER * day, _SCORES_TO_REPLACE)
+        outnumbers = day >= max(_SHARE_TO_TAKE_OVER * day.sum(), _SCORES_TO_OUTNUMBER)
+        if (successors := (replaces | outnumbers) & (counts[row] > counts[row, leading])).any():
+            successor = int(np.argmax(day * successors))
             leader[row:] = leading = successor
             unanswered[:] = 0
     return leader

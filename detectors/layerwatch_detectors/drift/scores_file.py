@@ -65,14 +65,15 @@ class ScoresFile:
 
 
 def read_scores(
-    path: Path, options: ReadOptions, progress: Callable[[list[Line]], Iterable[Line]] = iter
+    path: Path, options: ReadOptions, progress: Callable[[Iterable[Line], str], Iterable[Line]] | None = None
 ) -> ScoresFile:
-    lines = list(_table(path))
+    progress = progress or (lambda lines, _: lines)
+    lines = list(progress(_table(path), "rows read"))
     order = options.date_order or date_order(cells[0] for _, cells in lines)
     times: dict[str, datetime] = {}
     raw: dict[str, list[tuple[int, float]]] = defaultdict(list)  # numbers that are on their rule's scale
     rows, unscored, remarks = [], [], []
-    for line, (time, rule, text, *labels, version) in progress(lines):
+    for line, (time, rule, text, *labels, version) in progress(lines, "rows checked"):
         if version not in ("", str(VERSION)):
             raise InputError(
                 f"{path}:{line}: this Layerwatch reads format_version {VERSION}, not {version!r}"

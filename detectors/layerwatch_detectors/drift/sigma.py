@@ -87,7 +87,7 @@ class Sigma:
         busy = recent >= FEWEST_IN_WINDOW
 
         # The mean compares each rule with itself, so a rule that comes or goes does not move it.
-        counted = learned & busy
+        counted = learned & busy & (self._history.weights > 0)
         share = np.where(counted.any(axis=1, keepdims=True), counted, recent > 0) * self._history.weights
         has_scores = share.any(axis=1)
         share /= np.where(has_scores, share.sum(axis=1), 1)[:, None]
