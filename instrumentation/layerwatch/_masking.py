@@ -75,6 +75,10 @@ _OPAQUE_TAGS = frozenset(
     {"$type", "$enum", "$decimal", "$float", "$date", "$time", "$datetime", "$timedelta", "$uuid", "$base64"}
 )
 
+_MOST_ECHOES = 20
+
+_Secrets = list[tuple[str, str]]  # a label, and the text that it replaced
+
 
 class Masker:
     """`patterns` are the user's own, replaced by `[masked]`. Pass `found` to learn what was replaced."""
@@ -82,6 +86,13 @@ class Masker:
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = (), *, defaults: bool = True) -> None:
         self._patterns = [re.compile(pattern) for pattern in patterns]
         self._defaults = defaults
+        self._echoes: dict[re.Pattern[str], str] | None = None
+
+    def for_conversation(self) -> "Masker":
+        """A copy that also masks what it has found before, after a layer changed its case or punctuation."""
+        copy = Masker(self._patterns, defaults=self._defaults)
+        copy._echoes = {}
+        return copy
 
     def attribute(self, name: str, value: Any, found: set[str] | None = None) -> Any:
         """Like `value`, and also hides the whole of it when the name says that it is a secret."""
@@ -119,7 +130,17 @@ class Masker:
                 return dumps(masked) if inside else text
         for pattern in self._patterns:
             text = _replace(pattern, "masked", text, found, bool)
-        return _mask_defaults(text, found) if self._defaults and len(text) > 5 else text
+        if not self._defaults or len(text) <= 5:
+            return text
+        secrets: _Secrets = []
+        text = _mask_defaults(text, found, secrets)
+        if self._echoes is not None:
+            for label, secret in secrets[: _MOST_ECHOES - len(self._echoes)]:
+                if echo := _echo_of(secret):
+                    self._echoes[echo] = label
+            for echo, label in self._echoes.items():
+                text = _replace(echo, label, text, found)
+        return text
 
     def _mapping(self, mapping: dict[Any, Any], found: set[str]) -> dict[Any, Any]:
         masked = {}
@@ -142,19 +163,26 @@ def _label_by_name(name: str, value: object) -> str | None:
     return None
 
 
-def _mask_defaults(text: str, found: set[str]) -> str:
+def _echo_of(secret: str) -> re.Pattern[str] | None:
+    words = re.findall(r"[^\W_]+", secret)
+    if not 8 <= sum(map(len, words)) <= 200:  # a shorter one would match ordinary text
+        return None
+    return re.compile(r"(?<![^\W_])" + r"[\W_]{0,3}".join(words) + r"(?![^\W_])", re.IGNORECASE)
+
+
+def _mask_defaults(text: str, found: set[str], secrets: _Secrets) -> str:
     if "@" in text:
-        text = _replace(_EMAIL, "email", text, found)
+        text = _replace(_EMAIL, "email", text, found, secrets=secrets)
     if len(text) > 14:
-        text = _replace(_KEY, "key", text, found)
+        text = _replace(_KEY, "key", text, found, secrets=secrets)
         lowered = text.lower()
         if any(hint in lowered for hint in _SECRET_HINTS):
             text = _replace(_PRIVATE_KEY, "key", text, found)
             text = _replace(_NAMED_SECRET, "key", text, found)
     if _MANY_DIGITS.search(text):
-        text = _replace(_CARD, "card", text, found, _is_card)
-        text = _replace(_PHONE, "phone", text, found)
-        text = _replace(_ANNOUNCED_PHONE, "phone", text, found)
+        text = _replace(_CARD, "card", text, found, _is_card, secrets)
+        text = _replace(_PHONE, "phone", text, found, secrets=secrets)
+        text = _replace(_ANNOUNCED_PHONE, "phone", text, found, secrets=secrets)
     return text
 
 
@@ -164,13 +192,17 @@ def _replace(
     text: str,
     found: set[str],
     confirm: Callable[[str], bool] | None = None,
+    secrets: _Secrets | None = None,
 ) -> str:
     pieces, copied, position = [], 0, 0
     while position < len(text) and (match := pattern.search(text, position)):
         if confirm and not confirm(match[0]):
             position = match.start() + 1  # in "table 2024 4242 ...", the card starts inside this match
             continue
-        pieces += [text[copied : match.start()], match.groupdict().get("kept") or "", f"[{label}]"]
+        kept = match.groupdict().get("kept") or ""
+        pieces += [text[copied : match.start()], kept, f"[{label}]"]
+        if secrets is not None:
+            secrets.append((label, match[0][len(kept) :]))
         copied = position = match.end()
         found.add(label)
     return "".join(pieces) + text[copied:]

@@ -15,6 +15,7 @@ from layerwatch._masking import Masker
 from layerwatch._spans import SpanData
 from layerwatch._values import dumps
 
+_CONVERSATIONS_REMEMBERED = 2000
 _RESOURCE_PREFIXES = ("service.", "deployment.", "telemetry.sdk.")
 # With content capture off, text is dropped unless its attribute is known to hold none of the user's.
 _NOT_CONTENT = re.compile(
@@ -26,7 +27,8 @@ _NOT_CONTENT = re.compile(
 
 class Wire:
     def __init__(self, project: str, release: str | None, masker: Masker, capture_content: bool) -> None:
-        self._masker = masker
+        self._masker = masker  # that of the span being written
+        self._masker_of = functools.lru_cache(_CONVERSATIONS_REMEMBERED)(lambda _: masker.for_conversation())
         self._capture_content = capture_content
         self._resource = {names.PROJECT: project, "service.name": project}
         if release:
@@ -52,6 +54,7 @@ class Wire:
 
     def _write_span(self, span: Span, data: SpanData) -> None:
         found: set[str] = set()
+        self._masker = self._masker_of(str(data.conversation.id) if data.conversation else data.trace_id)
         span.name = _utf8(self._masker.text(str(data.name), found))
         span.trace_id = data.trace_id.to_bytes(16)
         span.span_id = data.span_id.to_bytes(8)

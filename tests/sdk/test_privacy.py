@@ -67,3 +67,19 @@ def test_content_capture_can_be_turned_off(absent_sink):
 def test_the_default_masks_can_be_turned_off(absent_sink):
     converse(absent_sink, mask_defaults=False)
     assert SECRET in absent_sink.one("respond")["turn.input"]
+
+
+def test_a_secret_stays_masked_after_a_layer_rewrites_it(sink):
+    @lw.layer("normalisation")
+    def normalise(text):
+        return text.lower().translate(str.maketrans("@.", "  ", "()-"))
+
+    @lw.layer("intent")
+    def intent(text):
+        return "order"
+
+    with lw.conversation("c-1"):
+        intent(normalise("I am Ana.Silva@example.com, on (415)555-2671, order 7731902"))
+    lw.flush()
+    assert b"silva" not in sink.everything and b"5552671" not in sink.everything
+    assert b"i am [email], on [phone], order 7731902" in sink.everything
