@@ -21,7 +21,11 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def commit(folder: Path) -> str:
-    return _first(_COMMIT) or git(folder, "rev-parse", "HEAD")
+    if named := _first(_COMMIT):
+        return named
+    head = git(folder, "rev-parse", "HEAD")
+    # A pass with uncommitted edits says nothing about the commit, so it must not become its verdict.
+    return f"{head}-dirty" if head and git(folder, "status", "--porcelain", "--untracked-files=no") else head
 
 
 def branch(folder: Path, main_branch: str) -> str:

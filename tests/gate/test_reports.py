@@ -66,6 +66,20 @@ def test_every_report_has_the_cause_and_the_uncovered_layer_and_none_goes_stale(
     assert "could not decide" in shop.read("out/gate.md")
 
 
+def test_a_run_with_uncommitted_edits_is_not_the_commits(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    (tmp_path / "agent.py").write_text("broken")
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=a", "-c", "user.email=a@b.c", "commit", "-m", "a"],
+    ):
+        checkout.git(tmp_path, *command)
+    head = checkout.commit(tmp_path)
+    (tmp_path / "agent.py").write_text("mended")
+    assert (len(head), checkout.commit(tmp_path)) == (40, f"{head}-dirty")
+
+
 def test_commit_and_branch_come_from_ci_else_git(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     checkout.git(tmp_path, "init", "--initial-branch", "trunk")
