@@ -16,7 +16,7 @@ PAUSE_SECONDS = 20  # the reads are of a store at rest, not of one that is still
 
 
 def fresh_bodies(templates: list[bytes], traces: list[str]) -> Callable[[int], bytes]:
-    """The workload's requests with new ids, scores and times. Making new text would take longer than sending it."""
+    """The workload's requests with new ids, scores and times. New text is too slow to make."""
 
     def body(number: int) -> bytes:
         request = ExportTraceServiceRequest.FromString(templates[number % len(templates)])
