@@ -139,7 +139,10 @@ def report_delays(pool, runs):
             print(
                 f"| {title} | {volume:,} | {cells[0]} | {goal} | {verdict(met)} | {cells[1]} | {cells[2]} |"
             )
-    print("\nAt 10 to 16 false alerts a month, some of what sigma finds is chance.")
+    print(
+        "\nOnly an alert that opens after the onset counts. So sigma loses the runs in which one of its "
+        "false alerts was already open on that rule, and some of what it finds is chance."
+    )
 
 
 if __name__ == "__main__":

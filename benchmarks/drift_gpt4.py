@@ -34,12 +34,12 @@ HOUR = timedelta(hours=1)
 
 
 def correctness():
-    """Each model's scores, March first. An answer is its last [yes] or [no]; without one it is wrong."""
+    """Each model's scores, March first. An answer is its last yes or no; without one it is wrong."""
     scores = {}
     for line in DATA.read_text().splitlines():
         record = json.loads(line)
-        said = re.findall(r"\[(yes|no)\]", record["answer"].lower())
-        scores.setdefault(record["model"], []).append(100.0 * (said[-1:] == [record["right"]]))
+        said = re.findall(r"\b(yes|no)\b", record["answer"].lower())
+        scores.setdefault(record["model"], []).append(100.0 * (said[-1:] == [record["right"].lower()]))
     return dict(sorted(scores.items()))
 
 

@@ -20,7 +20,7 @@ _FEWEST_EACH_SIDE = 5
 _MOST_CAUSES = 8
 # Evidence is variance explained, in units of chi-squared.
 _LEAST_EVIDENCE = 12.0
-_BEHIND_THE_CLOCK = 7.0  # the clock picks its best moment, so the true change trails it by chance
+_BEHIND_THE_CLOCK = 8.0  # the clock picks its best moment, so the true change trails it by chance
 _AHEAD_OF_THE_CLOCK = 8.0  # any large part of the traffic falls with the rest, so it must do better
 _DEPLOYED: tuple[Kind, ...] = ("model", "system", "release")
 
@@ -106,14 +106,16 @@ def _weigh(
     evidence = float(harm**2 * touched.var() * len(scores) / scores.var())
     drop = float(scores[~after].mean() - scores[after].mean())
     explains = min(harm * (share_after - share_before) / drop, 1) if drop > 0 else 0
+    # Scores usually scatter more after a drop, and chance then moves the best moment further.
+    as_good_as_the_clock = by_clock - _BEHIND_THE_CLOCK * max(float(scores[after].var() / scores.var()), 1)
     if suspect.kind in _DEPLOYED:
-        needed = by_clock - _BEHIND_THE_CLOCK
+        needed = as_good_as_the_clock
     elif suspect.kind in ("tenant", "segment"):
         needed = by_clock + _AHEAD_OF_THE_CLOCK
         if evidence < needed:
             return None
     else:
-        needed = by_clock - _BEHIND_THE_CLOCK if share_after > 0.9 else by_clock
+        needed = as_good_as_the_clock if share_after > 0.9 else by_clock
     examples: tuple[str, ...] = ()
     if suspect.kind == "questions":
         worst = sorted(np.flatnonzero(touched & after).tolist(), key=lambda index: scores[index])
