@@ -75,6 +75,10 @@ def test_import_backtest_explain_accept_and_undo(run, scores, collector):
     assert {page["id"], warning["id"]} == {alert["id"] for alert in replayed}
 
     assert "the model changed from old to new" in run("alerts", "show", page["id"], *server)
+    assert [line.split()[:2] for line in run("alerts", *server).splitlines()[1:]] == [
+        [page["id"], "page"],
+        [warning["id"], "warning"],
+    ]
     assert "--note" in run("alerts", "accept", page["id"], *server, status=2)
     assert "Accepted" in run("alerts", "accept", page["id"], "--note", "a cheaper model", *server)
     assert "no open alerts" in run("alerts", "--open", *server)

@@ -2,6 +2,8 @@
 
 import argparse
 import json
+from collections.abc import Iterator
+from typing import Any
 
 from layerwatch_cli import options
 from layerwatch_cli.client import Client
@@ -51,9 +53,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.action == "undo":
         print(printable(f"Undone: {answer['summary']} ({outcome(answer)})."))
     elif answer["alerts"]:
-        rows = [
-            (a["id"], a["severity"], when(a["opened"]), a["summary"], outcome(a)) for a in answer["alerts"]
-        ]
+        rows = _rows(answer["alerts"])
         print_table([("id", "severity", "opened (UTC)", "what", "outcome"), *rows])
     else:
         print(
@@ -62,3 +62,14 @@ def run(args: argparse.Namespace) -> int:
             )
         )
     return 0
+
+
+def _rows(alerts: list[dict[str, Any]]) -> Iterator[tuple[str, ...]]:
+    """Alerts that share a notification stand together."""
+    pages: dict[str, list[dict[str, Any]]] = {}
+    for alert in alerts:
+        pages.setdefault(alert["page"], []).append(alert)
+    for page in pages.values():
+        for position, alert in enumerate(sorted(page, key=lambda a: (a["id"] != a["page"], a["opened"]))):
+            severity = "  with it" if position else alert["severity"]
+            yield alert["id"], severity, when(alert["opened"]), alert["summary"], outcome(alert)

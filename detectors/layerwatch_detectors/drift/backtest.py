@@ -58,7 +58,9 @@ def backtest(cells: Cells, config: Config) -> Backtest:
         )
     evaluation = evaluate_project(cells, config)
     if not evaluation.rules:
-        raise InputError("there are no scores of an enabled rule to replay")
+        raise InputError(
+            f"{config.project} has no scores to replay; check the name, and that its rules are enabled"
+        )
     return Backtest(cells, config, evaluation, first, end)
 
 

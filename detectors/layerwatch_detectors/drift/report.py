@@ -59,7 +59,8 @@ def summary(alert: Alert) -> str:
     if alert.baseline is None or alert.level is None:
         return f"{name} has had no scores since {readable(time_of(alert.start))}"
     where = f" in {alert.scope}" if str(alert.scope) else ""
-    level = alert.level if alert.detector == "anchored" and alert.closed is None else alert.current
+    # A closed warning's level includes the windows in which it was recovering.
+    level = alert.current if alert.detector == "sigma" and alert.closed else alert.level
     return f"{name} fell from {alert.baseline:.1f} to {level:.1f}{where}"
 
 
