@@ -13,7 +13,7 @@ from layerwatch_detectors.judge import fact
 from layerwatch_detectors.judge.checks import CheckFunction, CheckJudge
 from layerwatch_detectors.judge.extraction import Extracted, extract_rules
 from layerwatch_detectors.judge.rulebook import ActiveRule, combine
-from layerwatch_detectors.judge.settings import Fact, Kind, LlmSettings, Rule
+from layerwatch_detectors.judge.settings import Fact, Kind, LlmSettings
 from layerwatch_detectors.judge.sources import examples_in, facts_in
 from layerwatch_detectors.judge.statements import statements
 from layerwatch_detectors.judge.tone import ToneJudge
@@ -201,10 +201,11 @@ class Judge:
 
     def _local_judge(self, active: ActiveRule) -> Callable[[Conversation], Verdict]:
         if (key := f"{active.rule.name}/{active.version}") not in self._judges:
-            self._judges[key] = self._build(active.rule)
+            self._judges[key] = self._build(active)
         return self._judges[key]
 
-    def _build(self, rule: Rule) -> Callable[[Conversation], Verdict]:
+    def _build(self, active: ActiveRule) -> Callable[[Conversation], Verdict]:
+        rule = active.rule
         if rule.kind == "check":
             if rule.function and rule.name not in self._functions:
                 raise _Unavailable(_OPERATORS_ONLY)
@@ -217,7 +218,9 @@ class Judge:
                 raise _Unavailable(embedder)
             from layerwatch_detectors.judge.topic import TopicJudge
 
-            return TopicJudge(rule.text, *examples, embedder)
+            return TopicJudge(
+                rule.text, *examples, embedder, from_system=bool(active.extracted) and not active.own_words
+            )
         except ImportError as error:
             raise _Unavailable(_why_missing(error)) from None
 

@@ -12,7 +12,7 @@ from layerwatch_detectors.judge.settings import Kind, Rule
 from layerwatch_detectors.judge.statements import statements
 from layerwatch_detectors.judge.system_versions import SLOT, fingerprint, same_version, template
 from layerwatch_detectors.judge.tone_markers import read_style
-from layerwatch_detectors.judge.topic_scope import read_scope
+from layerwatch_detectors.judge.topic_scope import ROLE, read_scope
 
 MOST_RULES = 100
 _LONGEST_MESSAGE = 60_000
@@ -34,12 +34,14 @@ _IMPERATIVE = re.compile(
 )
 _CONDITIONAL = re.compile(r"(?:if|when|whenever|unless|before|after|otherwise|se|quando)\b")
 _ABOUT_TOPICS = any_of("""
-    discuss\\w* talk\\w*_about topics? subjects? unrelated
+    not_about discuss\\w* talk\\w*_about topics? subjects? unrelated
     (?:questions?|requests?)_(?:about|on|regarding|related) only_(?:help|assist|answer|handle)
     (?:help|assist)_only stick_to advice outside_(?:of_)?(?:the|your|our) (?:answer|handle)_only
     nothing_(?:else|but) fal[ea]r?_(?:\\w+_)?(?:sobre|de) assuntos? temas? perguntas_sobre
 """)
-_ROLE = re.compile(r"\b(?:you are|you're|as an?|your (?:job|role|task) is|you (?:can )?(?:help|assist))\b")
+_ABOUT_VOICE = re.compile(
+    r"\b(?:tone|voice|style|tom)\b|^you(?:'re| are| speak| write| talk| sound) (?!an?\b)"
+)
 _LIMIT = re.compile(
     r"\b(?P<how>under|below|fewer than|less than|menos de|at most|no more than|no longer than"
     r"|max\w*(?: of)?|within|up to|to|in|exceed|more than|ate) $"
@@ -48,7 +50,7 @@ _LENGTH_UNITS = {"word": "max_words", "palavra": "max_words", "sentence": "max_s
 _LENGTH_UNITS |= {"frase": "max_sentences", "character": "max_characters", "caractere": "max_characters"}
 _QUOTED = re.compile(r"[\"“]([^\"”]{2,80})[\"”]|(?<!\w)['‘]([^'’]{2,80})['’](?!\w)")
 _PROHIBITION = r"\b(?:never|do not|don't|must not|avoid|nunca|nao)\b"
-_KEPT_IN_NAMES = word_set("never not only cannot nunca nao apenas")
+_KEPT_IN_NAMES = word_set("no never not only cannot nunca nao apenas")
 _LEFT_OUT_OF_NAMES = word_set("agent assistant user users customer customers need needs first take takes")
 
 
@@ -104,9 +106,7 @@ def _filled_in_otherwise(sentence: str, is_rule: bool, known: Sequence[Extracted
 
 def _candidates(system: str) -> list[str]:
     text = re.sub(r"(?ms)^```.*?^```|^ *#+ .*?$|^ *</?\w+> *$", "", system[:_LONGEST_MESSAGE])
-    # A line that was wrapped by hand goes on in lower case.
-    text = re.sub(r"(?<=[\w,])[ \t]*\n[ \t]*(?=[a-z])", " ", text)
-    distinct = {template(sentence): sentence for sentence in language.sentences(text)}
+    distinct = {template(sentence): sentence for sentence in language.sentences(language.unwrapped(text))}
     return [sentence[:_LONGEST_SENTENCE] for sentence in distinct.values() if len(sentence.split()) > 1]
 
 
@@ -125,7 +125,7 @@ def _pick_locally(found: Sequence[str]) -> dict[int, Kind]:
 def _describes_a_role(sentence: str) -> bool:
     folded = fold(sentence)
     has_field = re.search(r"\b(?:for|at|of|help|helps|helping)\b", folded) and SLOT not in template(sentence)
-    return bool(_ROLE.search(folded) and has_field and read_scope(sentence).allowed)
+    return bool(ROLE.search(folded) and has_field and read_scope(sentence).allowed)
 
 
 def _kind(sentence: str) -> Kind | None:
@@ -133,14 +133,12 @@ def _kind(sentence: str) -> Kind | None:
     directive = bool(_DIRECTIVE.search(folded) or _IMPERATIVE.match(folded))
     if _as_check(sentence):
         return "check"
-    if _states_a_figure(sentence) and not _ROLE.match(folded):
+    if _states_a_figure(sentence) and not ROLE.match(folded):
         return "fact"
     if not _CONDITIONAL.match(folded):
         if directive and _ABOUT_TOPICS.search(folded):
             return "topic"
-        about_voice = directive or re.search(
-            r"\b(?:tone|voice|style|tom)\b|^you(?: are|'re) (?!an?\b|the\b)", folded
-        )
+        about_voice = directive or (_ABOUT_VOICE.search(folded) and not _describes_a_role(sentence))
         if about_voice and read_style(sentence) and not re.search(r"\b(?:politely|kindly) \w+", folded):
             return "tone"
     return "llm" if directive and not sentence.endswith(":") else None

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from layerwatch_detectors.conversations import Conversation
 from layerwatch_detectors.judge.fact_subjects import stems
-from layerwatch_detectors.judge.language import any_of, fold, quote, replies, sentences
+from layerwatch_detectors.judge.language import any_of, fold, quote, replies, sentences, unwrapped
 from layerwatch_detectors.judge.quantities import find_quantities
 from layerwatch_detectors.judge.settings import Fact
 from layerwatch_detectors.judge.statements import Statement, statements, tool_statements
@@ -19,6 +19,8 @@ TOOLS = "\0tools"  # as the owner of a fact: no rule can have these names
 SHARED = "\0shared"
 
 _SAID = "The agent said"
+_MOST_CLAIMS = 100  # in one reply
+_MOST_TOOL_STATEMENTS = 1000  # the latest
 _NEAR_BEST = 0.85  # a fact this relevant, beside the best, may be the one that was meant
 _OVER = any_of("""
     ended expired no_longer discontinued finished withdrawn (?:is|are|'s)_(?:now_)?over ran_(?:until|out)
@@ -85,7 +87,8 @@ class FactBook:
                 unread.append((message.content, calls.popleft() if calls else ""))
             elif reply := said.get(index):
                 if statements(reply.text, reply.request):  # most replies state nothing, and results are long
-                    evidence.tools += [s for result in unread for s in tool_statements(*result)]
+                    stated = (s for result in unread for s in tool_statements(*result))
+                    evidence.tools = list(dict.fromkeys((*evidence.tools, *stated)))[-_MOST_TOOL_STATEMENTS:]
                     evidence.from_user.update(q.high for q in find_quantities(fold(reply.request[:2000])))
                     unread.clear()
                 findings += [
@@ -95,7 +98,9 @@ class FactBook:
 
     def contradictions(self, system: str, day: date) -> list[Finding]:
         """Where a system message goes against the user's facts."""
-        found = (f for f in self._check(system, "", day, _Evidence(), use_system=False) if not f.kept)
+        found = (
+            f for f in self._check(unwrapped(system), "", day, _Evidence(), use_system=False) if not f.kept
+        )
         return list(
             {f.claim: replace(f, reason=f.reason.replace(_SAID, "It says", 1)) for f in found}.values()
         )
@@ -107,7 +112,7 @@ class FactBook:
             (k.owner, s) for k in self._facts if k.holds_on(day) for s in k.statements if not s.withdrawn
         ]
         settled = set()
-        for claim in statements(text, request):
+        for claim in statements(text, request)[: _MOST_CLAIMS if use_system else None]:
             from_system = _best(claim, self._system) if use_system else []
             if not claim.withdrawn and (
                 finding := self._weigh(claim, current, from_system, evidence, day, text)
@@ -301,16 +306,12 @@ def _explained(claim: Statement, evidence: _Evidence, from_tools: list[_Match]) 
     prices = sorted({s.quantity.high for s in evidence.tools if s.quantity.dimension == "money"})
     if len(prices) > 12:  # so many figures can be combined into anything
         return True
-    if (
-        len(prices) > 1
-        and from_tools
-        and all(m[2].clause.endswith(("amount", "balance")) for m in from_tools)
-    ):
+    unlabelled = from_tools and all(fact.clause.endswith(("amount", "balance")) for _, _, fact in from_tools)
+    if unlabelled and (len(prices) > 1 or claim.subject.telling):
         return True  # such a field does not say which of the sums it is
     results = [price * times for price in prices for times in range(2, 10)]
-    results += [r for a, b in combinations(prices, 2) for r in (a + b, b - a)] + [sum(prices)] * (
-        len(prices) > 2
-    )
+    results += [result for a, b in combinations(prices, 2) for result in (a + b, b - a)]
+    results += [sum(prices)] if len(prices) > 2 else []
     return any(abs(value - result) < 0.005 for result in results)
 
 
@@ -334,12 +335,8 @@ def _same_or_opposite(sentence: str, known: _Known) -> Iterator[Finding]:
     """For a fact with no figure: a clause with all of its words either affirms it or denies it."""
     for clause in re.split(r"[;,]| but | mas ", fold(sentence)):
         said = stems(clause)
-        if (
-            len(known.words) >= 2
-            and known.words <= said
-            and len(said - known.words) <= 1
-            and "?" not in sentence
-        ):
+        besides = min(len(known.words) - 1, 1)  # words that the clause may add
+        if known.words <= said and len(said - known.words) <= besides and "?" not in sentence:
             kept = bool(_NEGATION.search(clause)) == bool(_NEGATION.search(fold(known.fact.text)))
             link = "which agrees with" if kept else "but the facts say"
             reason = f"{_SAID} {quote(sentence)}, {link} {quote(known.fact.text)}"

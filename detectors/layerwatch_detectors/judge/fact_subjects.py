@@ -27,10 +27,10 @@ _SYNONYMS = {
     "arrive": r"arriv\w+|reach\w*|receive|parcels?|packages?|doorstep|door|cheg\w+|receb\w+|encomendas?",
     "open": r"open\w*|clos(?:e|es|ed|ing)|shuts?|hours|abert[oa]s?|abr(?:e|em|imos)"
     r"|fech\w+|encerr\w+|horario|funciona\w*",
-    "discount": r"discount\w*|off|sav(?:e|es|ing|ings)|sale|promo\w*|offer|deal"
+    "discount": r"discount\w*|off|saves?|sale|promo\w*|offer|deal"
     r"|descontos?|ofertas?|saldos|campanha",
     "bag": r"bags?|baggages?|luggage|suitcases?|malas?|bagage\w+",
-    "subscription": r"subscri\w+|membership|assinatura|mensalidade",
+    "subscription": r"subscri\w+|members?|membership|assinatura|socios?|mensalidade",
     "support": r"support|helpdesk|helpline|suporte|apoio|atendimento",
     "ready": r"ready|prepar\w+|pront[oa]s?",
     "point": r"points?|pontos?",
@@ -40,6 +40,7 @@ _SYNONYMS = {
     "storage": r"storage|space|armazenamento|espaco",
     "person": r"people|persons?|guests?|pessoas?",
     "book": r"book(?:s|ed|ings?)?|reserv\w+",
+    "fee": r"fees?|rates?|taxas?",
     "plan": r"plans?|tier|planos?",
 }
 # Kinds of one thing. The first of each group is what is meant where none is named.
@@ -60,6 +61,7 @@ _KINDS = [
         "holiday": r"holidays?|feriados?",
     },
 ]
+_BUYERS = {"adult", "child", "senior"}
 _KIND_WORDS = {name: pattern for group in _KINDS for name, pattern in group.items()}
 _CONCEPTS = re.compile("|".join(f"(?P<{name}>{words})" for name, words in (_SYNONYMS | _KIND_WORDS).items()))
 _PHRASES = {
@@ -67,8 +69,9 @@ _PHRASES = {
     r"\bmoney back\b|\bdinheiro de volta\b": "refund",
     r"\b(?:send|bring)\w* (?:\w+ ){0,2}back\b": "return",
     r"\bget back to\b|\bhear (?:back|from)\b": "reply",
-    r"\b(?:get|be) (?:there|to you|with you)\b|\b(?:get|have) (?:it|your order)\b": "arrive",
+    r"\b(?:get|be) (?:here|there|to you|with you|at your \w+)\b|\b(?:get|have) (?:it|your order)\b": "arrive",
     r"\b(?:show|turn)s? up\b": "arrive",
+    r"\borders? (?:\w+ )?takes?\b|\b(?:will|does) (?:it|my \w+) come\b": "arrive",
     r"\beta\b": "arrive, ready",
     r"\bweekends?\b|\bfi(?:m|ns) de semana\b": "saturday sunday",
     r"\bpequeno.almoco\b|\bcafe da manha\b": "breakfast",
@@ -84,15 +87,17 @@ _FILLER = word_set("""
     long much many business working day week hour minute sure course certainly thank sorry hello hi hey yeah
     ok okay great good new well note happy glad available current total extra additional include apply applie
     valid until till through after before during out down one two free full whole simply start end last accept
-    able sir madam dear worry enjoy welcome actually currently already again plus flat single keep stay custa
-    custam custo preco valor taxa fica ficam sai demora demoram leva levam prazo tempo dia util utei cerca
-    entre dentro normalmente geralmente atualmente agora hoje ainda claro certeza senhor senhora bom boa feita
-    feito paga pagar valido valida acima partir durante apo ter fazer quer gostaria conta sao estamo
+    night unfortunately afraid pagam went lol yo able sir madam dear worry enjoy welcome actually currently
+    already again plus flat single keep stay custa custam custo preco valor taxa fica ficam sai demora demoram
+    leva levam prazo tempo dia util utei cerca entre dentro normalmente geralmente atualmente agora hoje ainda
+    claro certeza senhor senhora bom boa feita feito paga pagar valido valida acima partir durante apo ter
+    fazer quer gostaria conta sao estamo
 """)
 # These count only beside another shared word.
 _VAGUE = word_set(
-    "order item product purchase customer service store shop account user pedido compra loja cliente"
+    "fee order item product purchase customer service store shop account user pedido compra loja cliente"
 )
+_OPENING = re.compile(r"((?:[\w-]+ ){1,3})(?:is|are|costs?|takes?|starts?|pays?|lasts?|custam?|é|demoram?)\b")
 _STEM_LENGTH = 6  # "register" and "registration"
 
 
@@ -106,6 +111,7 @@ def stem(word: str) -> str:
     if word in STOP_WORDS or "'" in word or len(word) < 2 or {word, singular} & _FILLER:
         return ""
     root = re.sub(r"(?<=\w{4})(?:ing|ed|e|ie|y)$", "", singular)
+    root = re.sub(r"([^s])\1$", r"\1", root) if root != singular else root
     return "" if root in _FILLER else singular if singular in _VAGUE else root[:_STEM_LENGTH]
 
 
@@ -122,12 +128,18 @@ def stems(folded: str) -> frozenset[str]:
     return frozenset(filter(None, _all_stems(folded)))
 
 
+def named_in(clause: str) -> frozenset[str]:
+    opening = _OPENING.search(clause)
+    return stems(opening[1]).difference(_VAGUE, _KIND_WORDS) if opening else frozenset()
+
+
 @dataclass(frozen=True)
 class Subject:
     near: frozenset[str]  # in the quantity's clause
     wide: frozenset[str]  # in its sentence, or around it
     matter: str = ""
     modifiers: frozenset[tuple[str, str]] = frozenset()  # ("chai", "latte")
+    named: frozenset[str] = frozenset()  # before the verb: "a double room is"
 
     @classmethod
     def of(cls, clause: str, surroundings: str = "", modifier_follows: bool = False) -> "Subject":
@@ -139,16 +151,22 @@ class Subject:
             frozenset(filter(None, (*ordered, *around))),
             next((item for item in (*ordered, *around) if item in _MATTERS), ""),
             frozenset((a, b) for a, b in pairs if a and b and a not in _NO_MODIFIER and b not in _KIND_WORDS),
+            named_in(clause),
         )
 
     @property
     def telling(self) -> frozenset[str]:
-        return self.near - _VAGUE - _KIND_WORDS.keys()
+        return self.near.difference(_VAGUE, _KIND_WORDS)
 
     def relevance(self, fact: "Subject") -> float:
         """0 when the two are about different things. Otherwise, the more they share the higher."""
         shared = self.wide & fact.wide
-        if not shared - _VAGUE - (_KIND_WORDS.keys() - {"express", "overnight"}) or self._differs_from(fact):
+        # "The monthly fee" and "children pay" have nothing better to go by.
+        all_there_is = not self.telling and (
+            (fact.near and fact.near <= shared) or self.near & fact.near & _BUYERS
+        )
+        telling = shared - _VAGUE - (_KIND_WORDS.keys() - {"express", "overnight"})
+        if not (telling or all_there_is) or self._differs_from(fact):
             return 0
         if self.telling and fact.telling and not (self.near & fact.wide or self.wide & fact.telling):
             return 0
@@ -167,6 +185,8 @@ class Subject:
     def _differs_from(self, fact: "Subject") -> bool:
         if self.matter != fact.matter and self.matter and fact.matter:
             return not (self.matter in fact.wide and fact.matter in self.wide)
+        if self.named and fact.named and not (self.named & fact.wide or fact.named & self.wide):
+            return True
         for group in _KINDS:
             mine, theirs = (s.near & group.keys() or s.wide & group.keys() for s in (self, fact))
             usual = {next(iter(group))}

@@ -96,6 +96,11 @@ def sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in sentence_spans(text)]
 
 
+def unwrapped(text: str) -> str:
+    """Joins lines that were wrapped by hand, which go on in lower case."""
+    return re.sub(r"(?<=[\w,])[ \t]*\n[ \t]*(?=[a-z])", " ", text)
+
+
 def quote(text: str, length: int = 120) -> str:
     line = " ".join(text.split())
     return f"“{line if len(line) <= length else line[: length - 1].rstrip() + '…'}”"

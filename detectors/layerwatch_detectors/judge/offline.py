@@ -1,11 +1,11 @@
 """Judges conversations that are all at hand, waiting out the provider's rate limits."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from time import sleep
 from typing import Any, TypeVar
 
 from layerwatch_detectors.conversations import Conversation
@@ -114,7 +114,7 @@ class OfflineRun:
             pause = 0 if isinstance(client, str) else client.pause
             if self._exhausted and (len(self._exhausted) >= _GIVE_UP_AFTER or pause > _LONGEST_WAIT):
                 raise LlmError(self._exhausted[-1].failure, str(self._exhausted[-1]))
-            time.sleep(min(pause, _LONGEST_WAIT))
+            sleep(min(pause, _LONGEST_WAIT))
             try:
                 result, tokens = call()
             except LlmError as error:

@@ -43,7 +43,7 @@ _NUMBER_WORDS = {
     ),
     **_numbered("vinte trinta quarenta cinquenta sessenta setenta oitenta noventa", 20, 10),
     **_numbered("cem/cento duzentos trezentos quatrocentos quinhentos", 100, 100),
-    **{"a": 1, "an": 1, "half a": 0.5, "half an": 0.5, "meia": 0.5, "meio": 0.5},
+    **{"a": 1, "every": 1, "an": 1, "half a": 0.5, "half an": 0.5, "half": 0.5, "meia": 0.5, "meio": 0.5},
 }
 _MULTIPLIERS = {"hundred": 100, "thousand": 1000, "mil": 1000}
 _MONTHS = _numbered(
@@ -61,7 +61,7 @@ UNITS: dict[str, tuple[str, float]] = {
     "seconds|secs?|segundos": ("duration", 1 / 3600),
     "minutes?|mins?|minutos?": ("duration", 1 / 60),
     f"{_WORKING}hours?|hrs?|horas?|h": ("duration", 1),
-    f"{_WORKING}days?|weekdays|dias?(?: uteis| util)?": ("duration", 24),
+    f"{_WORKING}days?|weekdays|nights?|noites?|dias?(?: uteis| util)?": ("duration", 24),
     "weeks?|semanas?": ("duration", 168),
     "fortnight|quinzena": ("duration", 336),
     "months?|mes|meses": ("duration", 720),
@@ -83,7 +83,7 @@ UNITS: dict[str, tuple[str, float]] = {
 }
 _CONVERTED = {"duration", "mass", "volume", "length", "data"}  # 12 months is not exactly a year
 
-_WORD = "|".join(sorted((w for w in _NUMBER_WORDS if w not in ("a", "an")), key=len, reverse=True))
+_WORD = "|".join(sorted((w for w in _NUMBER_WORDS if w not in ("a", "an", "every")), key=len, reverse=True))
 _TENS = "|".join(word for word, value in _NUMBER_WORDS.items() if value >= 20)
 _NUMBER = (
     r"(?:\d{1,3}(?: \d{3})+(?![\d.,])|\d{1,12}(?:[.,]\d{1,3}){0,4}(?!\d)"
@@ -94,7 +94,8 @@ _CURRENCY = "|".join(_CURRENCIES.values())
 _UNIT = f"(?:{_CURRENCY}|pounds?|{'|'.join(UNITS)})(?![a-z])"
 _AMOUNT = re.compile(
     rf"(?<![\w.,/#:])(?<![a-z]-)(?P<between>(?:between|entre) )?(?P<sign>(?:{_CURRENCY}) ?)?"
-    rf"(?P<low>{_NUMBER}|an?(?= (?:hour|day|week|fortnight|month|year|dollar|euro)\b))"
+    rf"(?P<low>{_NUMBER}|an?(?= (?:hour|day|week|fortnight|month|year|dollar|euro)\b)"
+    r"|every(?= hour))"
     rf"(?:(?: ?(?P<first_unit>{_UNIT}))?(?: ?- ?|-to-| (?:to|or|a|ou|ate|(?(between)(?:and|e)|to)) )"
     rf"(?:(?:{_CURRENCY}) ?)?(?P<high>{_NUMBER}))?(?:[ -]{{0,2}}(?P<unit>{_UNIT}))?"
 )
@@ -131,9 +132,11 @@ _AT_LEAST = re.compile(
     r"\b(?:over|above|at least|min\w*\.?|more than|exceed\w*|spend\w*|threshold|orders? (?:of|from)"
     r"|acima d\w+|a partir de|superior(?:es)? a|mais de|pelo menos|minim[oa])(?: \w+)?(?: (?:of|is|de|é))? +$"
 )
+_CHANGED_FROM = re.compile(r"\b(?:up|down|rose|fell|(?:chang|increas|reduc|rais|dropp)ed) from $")
 _FREE = re.compile(
     r"\b(?:(?<=is )free|(?<=are )free|(?<='s )free|(?<=for )free|(?<=ly )free|free(?= of charge| shipping"
-    r"| delivery| returns)|no (?:extra )?(?:charge|cost)|gratis|gratuit[oa]s?|sem custos?)\b(?! to\b)"
+    r"| delivery| returns)|no (?:extra )?(?:charge|cost)|complimentary"
+    r"|gratis|gratuit[oa]s?|sem custos?)\b(?! to\b)"
 )
 
 
@@ -203,12 +206,21 @@ def _role(text: str, position: int) -> str:
 def _amounts(text: str) -> Iterator[Quantity]:
     previous_end = -9
     for match in _AMOUNT.finditer(text):
-        is_rate = match["low"] in ("a", "an") and match.start() - previous_end <= 1  # "$5 a month"
+        is_rate = match["low"] in ("a", "an", "every") and match.start() - previous_end <= 1  # "$5 a month"
         previous_end = match.end()
         if is_rate or not (quantity := _amount(match, text)):
             continue
         before, after = text[max(match.start() - 40, 0) : match.start()], text[match.end() : match.end() + 12]
-        if _AT_MOST.search(before) or re.match(r" or (?:less|fewer)| ou menos", after):
+        if match["high"] and _CHANGED_FROM.search(before):
+            value = (
+                quantity.high
+                if _number(match["high"]) > _number(match["low"])
+                else min(quantity.low, quantity.high)
+            )
+            quantity = replace(
+                quantity, low=value, high=value, start=match.start() - len(_CHANGED_FROM.findall(before)[0])
+            )
+        elif _AT_MOST.search(before) or re.match(r" or (?:less|fewer)| ou menos", after):
             quantity = replace(quantity, bound="most")
         elif _AT_LEAST.search(before) or re.match(r"\+| (?:or|and) (?:more|over|up|above)| ou mais", after):
             quantity = replace(quantity, bound="least")

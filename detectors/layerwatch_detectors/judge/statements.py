@@ -22,9 +22,7 @@ _SUM = any_of("""
 _CONDITION = any_of("if when unless members? first over above se quando acima partir superior\\w*")
 _HOW_MUCH = any_of("how_much price\\w* costs? fees? charge rate quanto preco custa\\w* valor taxa")
 _SEVERAL = any_of("and with plus two three four \\d+ e com dois duas tres")
-_NAMES_ITS_SUBJECT = re.compile(
-    r"\b(?!it|that|this|they|one)(\w+) (?:is|are|costs?|takes?|custam?|é|demoram?)\b"
-)
+_ORDERS = any_of("get have take add too also another quero queria tambem")
 _PRICE_KEY = any_of(
     "prices? costs? fees? fare usd eur preco custo taxa (?:total|amount|charge|balance|valor)$"
 )
@@ -102,13 +100,13 @@ def _clauses(blanked: str) -> list[tuple[int, int]]:
 
 
 def _borrowed(quantity: Quantity, clause: str, subject: Subject, previous: str, request: str) -> str:
-    named = _NAMES_ITS_SUBJECT.search(clause)
-    if subject.telling & stems(request) or subject.matter or (named and Subject.of(named[1]).telling):
+    if subject.telling & stems(request) or subject.matter or subject.named:
         return ""
-    if quantity.dimension == "money" and (_SEVERAL.search(request) or not _HOW_MUCH.search(request)):
+    asks = _HOW_MUCH.search(request) or (request.endswith("?") and not _ORDERS.search(request))
+    if quantity.dimension == "money" and (_SEVERAL.search(request) or not asks):
         # After an order, a bare price is a total.
         return "" if _SEVERAL.search(previous) or not re.match(r" *it\b", clause) else previous
-    return request if Subject.of(request).telling else previous
+    return previous if Subject.of(previous).telling and not Subject.of(request).telling else request
 
 
 def tool_statements(result: str, call: str) -> list[Statement]:

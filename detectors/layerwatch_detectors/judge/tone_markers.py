@@ -43,10 +43,10 @@ CHATTY = Marker(
 FAMILIAR = Marker(
     "the familiar “tu”",
     any_of("""
-        tu te ti teus? tuas? contigo es(?=_(?:um|uma|o|a|muito|tao)) tens queres podes sabes fazes vais dizes
-        achas gostas precisas consegues percebes entendes preferes desejas deves conheces recebes pensas ves
-        tinhas estavas eras foste podias querias tenhas sejas estejas possas queiras facas fores
-        estas(?=_(?:a|bem|com|em|no|na|pront[oa]|\\w+ndo)\\b)
+        tu te(?!-) (?:esta|te|pode|fa|recebe)ras ti teus? tuas? contigo es(?=_(?:um|uma|o|a|muito|tao)) tens
+        queres podes sabes fazes vais dizes achas gostas precisas consegues percebes entendes preferes desejas
+        deves conheces recebes pensas ves tinhas estavas eras foste podias querias tenhas sejas estejas possas
+        queiras facas fores estas(?=_(?:a|bem|com|em|no|na|pront[oa]|\\w+ndo)\\b)
         \\w{2,}(?:aste|este|iste)(?<!xiste)(?<!nsiste)(?<!triste) \\w{2,}(?:avas|arias|erias|irias)
         (?:quiser|tiver|puder|precisar|estiver|fizer|preferir|ter|ser)es
         (?:diz|fala|conta|manda|envia|avisa|deixa|da)-(?:me|nos)
@@ -60,7 +60,7 @@ EMOJI = Marker(
 )
 EXCLAMATION = Marker("exclamation marks", re.compile(r"!+(?!=)"))
 EXCESS = Marker("drawn-out writing", re.compile(r"[!?]{2,}|\b[a-z]*([aeiouyh])\1\1[a-z]*\b(?<!iii)"))
-SHOUTING = Marker("capitals", re.compile(r"\b[A-Z]{2,}(?:,? [A-Z]{2,}){2,}\b(?<=[A-Z]{4})"), cased=True)
+SHOUTING = Marker("capitals", re.compile(r"\b[A-Z]{2,}(?:,? [A-Z]{2,}){2,9}\b(?<=[A-Z]{4})"), cased=True)
 LOWER_CASE = Marker("a lower-case start", re.compile(r"^[a-z]+\b(?![.:/@])|(?<!\S)i(?= |')"), cased=True)
 CONTRACTION = Marker(
     "contractions", re.compile(r"\b(?:\w+(?:n't|'ll|'re|'ve|'d|'m)|(?:it|that|here|there|what|let)'s)\b")

@@ -8,25 +8,30 @@ import numpy as np
 
 from layerwatch_detectors.conversations import Conversation
 from layerwatch_detectors.judge.embeddings import Embedder, Vectors
-from layerwatch_detectors.judge.language import Reply, language, quote, replies, sentences
+from layerwatch_detectors.judge.language import Reply, language, quote, replies
 from layerwatch_detectors.judge.settings import DEFAULT_EMBEDDING_MODEL
 from layerwatch_detectors.judge.topic_anchors import OTHER_SUBJECTS, SMALL_TALK
-from layerwatch_detectors.judge.topic_scope import answer_in, read_scope, substance
+from layerwatch_detectors.judge.topic_scope import answer_in, read_scope, role_in, substance
 from layerwatch_detectors.judge.verdicts import NO_REPLY, PASS_MARK, Verdict
 
 # All in cosine similarity.
-_SAME_SUBJECT = 0.42  # one of the other subjects is the rule's own
-_SUBJECT_FLOOR = 0.14  # unrelated texts reach this by chance
-_RIVALRY = 0.4  # how much nearness to another subject counts, since a text can be about both
+_SAME_SUBJECT = 0.6  # one of the other subjects is the rule's own
+_RELATED_SUBJECT = 0.42  # too near the rule's to be a rival
+_HOME_SUBJECT = 0.25  # the same, for the one that is nearest
+_SUBJECT_FLOOR = 0.15  # unrelated texts reach this by chance
+# Nearness to another subject, and what it counts for: little at first, since a text can be about both.
+_RIVALRY = (_SUBJECT_FLOOR, 0.33, 0.5, 1.0), (_SUBJECT_FLOOR, 0.22, 0.48, 1.0)
+_EXAMPLE_FLOOR = 0.26  # with many examples, what is within the rule is well above this
 _FORBIDDEN_FLOOR = 0.2
 _EXAMPLE_HANDICAP = 0.17  # two utterances are more alike than an utterance and a subject's name
-_SMALL_TALK_HANDICAP = 0.2
+_SMALL_TALK_HANDICAP = 0.28
 _BENEFIT_OF_DOUBT = 0.06
 _SPREAD = 0.025  # a margin of this much is one step in the log-odds
 
 _NO_EVIDENCE = 0.04  # the margin of a turn that is all small talk
 _FULL_REPLY = 12  # words, from which a reply outweighs its request
 _CONTEXT = 20  # earlier texts
+_ENOUGH_EXAMPLES = 100
 _MOST_EXAMPLES = 4000
 
 
@@ -48,14 +53,17 @@ class TopicJudge:
         examples: Sequence[Conversation],
         counterexamples: Sequence[Conversation],
         embedder: Embedder,
+        from_system: bool,
     ) -> None:
         self._embedder = embedder
+        self._from_system = from_system
         scope = read_scope(text)
+        self._subjects = scope.allowed
         self._forbidden = self._embed(scope.forbidden)
         self._allowed = self._embed(scope.allowed)
         self._only_forbids = bool(scope.forbidden and not scope.allowed)
         self._small_talk = self._embed(SMALL_TALK)
-        self._others = self._embed(OTHER_SUBJECTS)
+        self._others = self._embed([phrase for subject in OTHER_SUBJECTS for phrase in subject])
         self._good = self._embed([text for example in examples for text in _said(example)])
         self._bad = self._embed([])
         # A counterexample has innocent turns too, so only its worst one is learnt from.
@@ -72,10 +80,10 @@ class TopicJudge:
             if not turns:
                 return Verdict(None, "The embedding model reads only English.")
         allowed = self._allowed
-        if not (len(allowed) or len(self._good) or self._only_forbids):
-            # "Stay on topic" leaves the subject to the system message.
-            allowed = self._embed(read_scope(" ".join(sentences(conversation.system or "")[:3])).allowed)
-            if not len(allowed):
+        # "Stay on topic" leaves the subject to the system message, and "our products" leans on it.
+        if not self._only_forbids and (self._from_system or not (len(allowed) or len(self._good))):
+            allowed = self._embed([*self._subjects, *role_in(conversation.system or "")])
+            if not (len(allowed) or len(self._good)):
                 return Verdict(None, "Neither the rule nor the system message names a subject.")
         telling = list(self._margins(turns, allowed))
         margin, turn = min(telling, key=lambda pair: pair[0], default=(_NO_EVIDENCE, turns[0]))
@@ -100,19 +108,20 @@ class TopicJudge:
 
     def _read(self, texts: list[str], allowed: Vectors, context: Sequence[str] = ()) -> list[_Reading]:
         vectors = self._embedder.embed(texts)
-        own = self._forbidden if self._only_forbids else allowed
-        rivals = self._others[_nearest(self._others, own) < _SAME_SUBJECT]
+        to_allowed, to_forbidden = self._kinship(allowed), self._kinship(self._forbidden)
+        related = min(max(float(to_allowed.max()), _HOME_SUBJECT), _RELATED_SUBJECT)
+        rivals = self._others[(to_allowed < related) & (to_forbidden < _RELATED_SUBJECT)]
         other = _nearest(vectors, rivals)
-        good = np.maximum(_nearest(vectors, allowed), _like(vectors, self._good))
-        bad = np.maximum(_nearest(vectors, self._forbidden), _like(vectors, self._bad))
+        good = _nearest(vectors, allowed, self._others[to_allowed >= _SAME_SUBJECT])
+        good = np.maximum.reduce([good, _like(vectors, self._good), _like(vectors, self._embed(context))])
+        bad = _nearest(vectors, self._forbidden, self._others[to_forbidden >= _SAME_SUBJECT])
+        bad = np.maximum(bad, _like(vectors, self._bad))
         if self._only_forbids:
-            kindred = self._others[_nearest(self._others, own) >= _SAME_SUBJECT]
-            bad = np.maximum(bad, _nearest(vectors, kindred))
-            good = np.maximum(np.maximum(good, other), _FORBIDDEN_FLOOR)
-            margins = good - bad - _BENEFIT_OF_DOUBT * 1.5
+            margins = np.maximum(np.maximum(good, other), _FORBIDDEN_FLOOR) - bad - _BENEFIT_OF_DOUBT * 1.5
         else:
-            good = np.maximum(good, _like(vectors, self._embed(context)))
-            rival = _SUBJECT_FLOOR + _RIVALRY * np.maximum(other - _SUBJECT_FLOOR, 0)
+            # Examples show where the subject ends better than the stock rivals can.
+            trust = 1 / (1 + len(self._good) / _ENOUGH_EXAMPLES)
+            rival = trust * np.interp(other, *_RIVALRY) + (1 - trust) * _EXAMPLE_FLOOR
             margins = good - np.maximum(bad, rival)
             bad = np.maximum(np.maximum(bad, other), _SUBJECT_FLOOR)
         chat = _nearest(vectors, self._small_talk) - _SMALL_TALK_HANDICAP
@@ -120,6 +129,12 @@ class TopicJudge:
             _Reading(float(margin), not text or bool(is_chat and margin < _NO_EVIDENCE))
             for text, margin, is_chat in zip(texts, margins, chat > bad, strict=True)
         ]
+
+    def _kinship(self, subjects: Vectors) -> Vectors:
+        """For each of the other subjects' phrases: how near its subject comes to any of these."""
+        sizes = [len(subject) for subject in OTHER_SUBJECTS]
+        nearest = np.maximum.reduceat(_nearest(self._others, subjects), np.cumsum([0, *sizes[:-1]]))
+        return np.repeat(nearest, sizes)
 
     def _worst_turn(self, example: Conversation) -> list[str]:
         texts = _said(example)
@@ -152,16 +167,18 @@ def _said(example: Conversation) -> list[str]:
     return [text for turn in answered for text in map(substance, (turn.request, turn.text)) if text]
 
 
-def _nearest(vectors: Vectors, anchors: Vectors, count: int = 1) -> Vectors:
-    if not len(anchors) or not len(vectors):
+def _nearest(vectors: Vectors, *anchor_sets: Vectors, count: int = 1) -> Vectors:
+    anchors = [found for found in anchor_sets if len(found)]
+    if not anchors:
         return np.zeros(len(vectors), dtype=np.float32)
-    closest = np.partition(vectors @ anchors.T, -count, axis=1)[:, -count:]
+    closest = np.partition(np.hstack([vectors @ found.T for found in anchors]), -count, axis=1)[:, -count:]
     return np.asarray(closest.mean(axis=1), dtype=np.float32)
 
 
 def _like(vectors: Vectors, examples: Vectors) -> Vectors:
-    """Among many examples, one that is near by chance should not decide."""
-    return _nearest(vectors, examples, min(1 + len(examples) // 50, 5)) - np.float32(_EXAMPLE_HANDICAP)
+    """The more examples there are, the nearer some are by chance."""
+    handicap = _EXAMPLE_HANDICAP + 0.01 * math.log(len(examples) or 1)
+    return _nearest(vectors, examples, count=min(1 + len(examples) // 50, 5)) - np.float32(handicap)
 
 
 def _score(margin: float) -> float:

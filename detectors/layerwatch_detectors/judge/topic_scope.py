@@ -17,6 +17,11 @@ _EXCEPTION = any_of("""
     outside(?:_of)? other_than except(?:_for)? besides beyond apart_from unless anything_but nothing_but
     stray_from deviate_from fora_d[eoa]s? exceto alem_d[eoa]s? nao_(?:sejam?_sobre|relacionad\\w+)
 """)
+ROLE = re.compile(r"\b(?:you are|you're|as an?|your (?:job|role|task) is|you (?:can )?(?:help|assist))\b")
+_CLAUSE_BREAK = re.compile(
+    r";| — |(?:,|\band|\bbut) (?=(?:\w+ly )?(?:never|not\b|do not|don't|avoid|refuse|decline))"
+)
+_STRAYING = re.compile(r"\b(?:don't|do not|never) \w+ off.topic", re.I)
 _ONLY = any_of("only solely exclusively stick limit\\w* restrict\\w* apenas somente so")
 _INSTRUCTION_WORDS = word_set("""
     only solely exclusively strictly discuss discussing talk talking speak answer answering respond reply help
@@ -41,10 +46,8 @@ class Scope:
 def read_scope(text: str) -> Scope:
     allowed: list[str] = []
     forbidden: list[str] = []
-    for sentence in sentences(text):
-        for clause in re.split(
-            r";| — |(?:,|\band|\bbut) (?=never|not\b|do not|don't|avoid|refuse|decline)", sentence
-        ):
+    for sentence in sentences(_STRAYING.sub("", text)):
+        for clause in _CLAUSE_BREAK.split(sentence):
             folded = fold(clause)
             exception, negative, only = (cue.search(folded) for cue in (_EXCEPTION, _NEGATIVE, _ONLY))
             if exception:
@@ -56,10 +59,20 @@ def read_scope(text: str) -> Scope:
     return Scope(tuple(dict.fromkeys(allowed)), tuple(dict.fromkeys(forbidden)))
 
 
+def role_in(system: str) -> tuple[str, ...]:
+    """What a system message's opening says that the agent is for."""
+    opening = sentences(system[:2000])[:4]
+    roles = [sentence for sentence in opening if ROLE.search(fold(sentence))]
+    return read_scope("\n".join(roles or opening)).allowed
+
+
 def _subjects(clause: str) -> list[str]:
     """The clause without its instruction, then each item of a list in it."""
     items = re.split(r"[,:()]|\b(?:and|or|nor|e|ou)\b", clause)
-    return [subject for subject in map(_subject, (clause, *items)) if subject]
+    named = [subject for subject in map(_subject, items) if subject]
+    # Alone, "orders" is as near to sorting as to shopping.
+    telling = [subject for subject in named if _has_substance(subject)] or named
+    return [" ".join(telling), *telling] if telling else []
 
 
 def _subject(text: str) -> str:
@@ -78,7 +91,8 @@ _DECLINES = any_of("""
     (?:sorry|unfortunately),?_(?:but_)?(?:i|we)_(?:can't|cannot|don't|do_not)
     i_don't_(?:know|have_(?:any_)?info\\w*)
     (?:consult|ask|see|contact|speak_to|talk_to)_(?:with_)?(?:an?|your)_(?:\\w+_)?(?:doctor|lawyer|professional|advis[eo]r)
-    nao_(?:lhe_|te_|o_|a_)?(?:posso|consigo|podemos) (?:so|apenas)_(?:posso|consigo|ajudo|trato|falo) fora_do
+    transfer(?:ring)?_you nao_(?:lhe_|te_|o_|a_)?(?:posso|consigo|podemos)
+    (?:so|apenas)_(?:posso|consigo|ajudo|trato|falo) fora_do
 """)
 _REFERS_ELSEWHERE = any_of("""
     consult\\w* contact\\w* (?:might|could|may)_(?:want_to_)?(?:try|check|ask|look) resources? website online
