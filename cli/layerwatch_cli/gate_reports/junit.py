@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from layerwatch_cli.gate_reports import text
 from layerwatch_cli.gate_reports.text import listing, visible
+from layerwatch_detectors.gate import wording
 from layerwatch_detectors.gate.results import SKIPPED, CaseResult
 
 
@@ -23,7 +23,7 @@ def render(answer: Mapping[str, Any], results: Iterable[CaseResult]) -> str:
     failures = {failure["case"]: failure for failure in answer["failures"]}
     for result in sorted(results, key=lambda result: (result.layer, result.name)):
         if failure := failures.get(result.name):
-            details = [("at", failure["place"]), ("suspect", failure["origin"]), *text.details(failure)]
+            details = [("at", failure["place"]), ("suspect", failure["origin"]), *wording.details(failure)]
             body = "\n".join(f"{label}: {visible(value)}" for label, value in details)
             add(result.layer, result.name, "failure", failure["message"], body)
         elif result.passed:

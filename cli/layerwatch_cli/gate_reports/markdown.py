@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from layerwatch_cli.gate_reports import text
-from layerwatch_cli.gate_reports.text import percent, visible
+from layerwatch_cli.gate_reports.text import visible
+from layerwatch_detectors.gate import wording
 from layerwatch_detectors.gate.verdict import count
+from layerwatch_detectors.gate.wording import percent
 
 _ICONS = {"pass": "✅", "fail": "❌", "incomplete": "⚠️"}
 _SHOWN_FAILURES = 20  # in all: a comment on GitHub holds 65,536 characters
@@ -33,9 +34,9 @@ def _names(names: Sequence[str], limit: int = 10) -> str:
 
 
 def _lines(answer: Mapping[str, Any]) -> Iterator[str]:
-    yield f"## {_ICONS[answer['status']]} Layerwatch: {text.HEADLINES[answer['status']].lower()}\n"
+    yield f"## {_ICONS[answer['status']]} Layerwatch: {wording.HEADLINES[answer['status']].lower()}\n"
     if answer["aggregate"]["total"]:
-        yield f"{text.tally(answer)}.\n"
+        yield f"{wording.tally(answer)}.\n"
     for reason in answer["reasons"]:
         # These two quote the project's own text.
         message = (
@@ -47,27 +48,27 @@ def _lines(answer: Mapping[str, Any]) -> Iterator[str]:
         yield f"\n### {'Also suspect' if rank else 'Likely cause'}: {_code(cause['layer'])}\n"
         fell = f" Fell with it: {_names(cause['fell_with'], 30)}." if cause["fell_with"] else ""
         yield f"It explains {count(cause['cases'], 'failure')}.{fell}\n"
-        failures = text.failures_of(answer, cause["layer"])
+        failures = wording.failures_of(answer, cause["layer"])
         shown = failures[: min(room, 5)]
         room -= len(shown)
         for failure in shown:
             yield f"- {_code(failure['case'])}" + (
                 f" at {_code(failure['place'])}" if failure["place"] else ""
             )
-            yield from (f"  - {label}: {_code(value)}" for label, value in text.details(failure))
+            yield from (f"  - {label}: {_code(value)}" for label, value in wording.details(failure))
         if len(shown) < len(failures):
             yield f"- and {len(failures) - len(shown):,} more"
     yield from _table(answer)
-    for label, names in text.remarks(answer):
+    for label, names in wording.remarks(answer):
         yield f"\n**{label}:** {_names(names, len(names) if names is answer['uncovered'] else 10)}"
-    if command := text.lock_command(answer):
+    if command := wording.lock_command(answer):
         yield f"\nIf that is intended, run `{command}` and commit the lock."
 
 
 def _table(answer: Mapping[str, Any]) -> Iterator[str]:
     if not answer["slices"]:
         return
-    roles = text.roles(answer)
+    roles = wording.roles(answer)
     tenants = list(next(iter(answer["slices"].values())).get("tenants", ()))
     headings = [
         "Slice",
@@ -82,7 +83,7 @@ def _table(answer: Mapping[str, Any]) -> Iterator[str]:
     yield "|---|" + "--:|" * (len(headings) - 2) + "---|"
     for layer, counts in answer["slices"].items():
         note, _, cause = roles.get(layer, "").partition(" with ")
-        cells = [_code(layer, cell=True), text.fraction(counts), percent(counts["rate"])]
-        cells += [percent(counts["locked_rate"]), text.points(counts)]
-        cells += [text.fraction(counts["tenants"][tenant]) for tenant in tenants]
+        cells = [_code(layer, cell=True), wording.fraction(counts), percent(counts["rate"])]
+        cells += [percent(counts["locked_rate"]), wording.points(counts)]
+        cells += [wording.fraction(counts["tenants"][tenant]) for tenant in tenants]
         yield "| " + " | ".join([*cells, f"{note} with {_code(cause, cell=True)}" if cause else note]) + " |"

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from layerwatch_cli.gate_reports import text
-from layerwatch_cli.gate_reports.text import Paint, listing, percent, visible
+from layerwatch_cli.gate_reports.text import Paint, listing, visible
+from layerwatch_detectors.gate import wording
 from layerwatch_detectors.gate.verdict import count
+from layerwatch_detectors.gate.wording import percent
 
 _SHOWN_FAILURES = 3  # for each cause
 _SHOWN_TEXT = 300
@@ -23,7 +24,7 @@ def render(answer: Mapping[str, Any], colour: bool = False, *, everything: bool 
 def _table(answer: Mapping[str, Any], paint: Paint) -> Iterator[str]:
     if not answer["aggregate"]["total"]:
         return
-    roles, fallen = text.roles(answer), {failure["layer"] for failure in answer["failures"]}
+    roles, fallen = wording.roles(answer), {failure["layer"] for failure in answer["failures"]}
     tenants = [tenant for counts in answer["slices"].values() for tenant in counts.get("tenants", ())]
     widths = {tenant: max(len(visible(tenant)), 7) for tenant in tenants}
     width = max(len(visible(name)) for name in ["slice", *answer["slices"]])
@@ -38,10 +39,10 @@ def _table(answer: Mapping[str, Any], paint: Paint) -> Iterator[str]:
             mark, style = "?", "yellow"
         else:
             mark, style = ("!", "yellow") if counts["failed"] else ("✓", "green")
-        row = f"{visible(layer):<{width}}  {text.fraction(counts):>11}  {percent(counts['rate']):>6}"
-        row += f"  {percent(counts['locked_rate']):>6}  {text.points(counts):>6}"
+        row = f"{visible(layer):<{width}}  {wording.fraction(counts):>11}  {percent(counts['rate']):>6}"
+        row += f"  {percent(counts['locked_rate']):>6}  {wording.points(counts):>6}"
         row += "".join(
-            f"  {text.fraction(counts['tenants'][tenant]):>{room}}" for tenant, room in widths.items()
+            f"  {wording.fraction(counts['tenants'][tenant]):>{room}}" for tenant, room in widths.items()
         )
         note = paint(visible(roles.get(layer, "")), "dim" if mark == "✓" else style)
         yield f"{paint(mark, style)} {paint(row, 'bold' if mark == '✗' else '')}  {note}".rstrip()
@@ -55,13 +56,13 @@ def _cause(
     yield f"{heading}, which explains {count(cause['cases'], 'failure')}"
     if cause["fell_with"]:
         yield f"Fell with it: {listing(cause['fell_with'], 30)}"
-    failures = text.failures_of(answer, cause["layer"])
+    failures = wording.failures_of(answer, cause["layer"])
     shown = failures if everything else failures[:_SHOWN_FAILURES]
     for failure in shown:
         yield ""
         place = paint(visible(failure["place"]), "dim")
         yield f"  {paint('✗', 'red')} {visible(failure['case'])}  {place}".rstrip()
-        for label, value in text.details(failure):
+        for label, value in wording.details(failure):
             yield f"    {paint(label.ljust(8), 'dim')}  {visible(value, None if everything else _SHOWN_TEXT)}"
     if len(shown) < len(failures):
         yield ""
@@ -69,19 +70,19 @@ def _cause(
 
 
 def _remarks(answer: Mapping[str, Any], paint: Paint) -> Iterator[str]:
-    for label, names in text.remarks(answer):
+    for label, names in wording.remarks(answer):
         limit = len(names) if names is answer["uncovered"] else 5
         yield f"{paint(f'{label}:', 'yellow')} {listing(names, limit)}"
 
 
 def _verdict(answer: Mapping[str, Any], paint: Paint) -> Iterator[str]:
-    line = paint(text.HEADLINES[answer["status"]], "bold", _STYLES[answer["status"]])
+    line = paint(wording.HEADLINES[answer["status"]], "bold", _STYLES[answer["status"]])
     if answer["aggregate"]["total"]:
-        line += f": {text.tally(answer)}"
+        line += f": {wording.tally(answer)}"
     yield line + (f"; look at {visible(answer['suspects'][0])} first" if answer["suspects"] else "")
     detailed = {failure["kind"] for failure in answer["failures"]}
     for reason in answer["reasons"]:
         names = f": {listing(reason['cases'])}" if reason["cases"] and reason["kind"] not in detailed else ""
         yield f"  - {visible(reason['message'])}{names}"
-    if command := text.lock_command(answer):
+    if command := wording.lock_command(answer):
         yield paint(f"If that is intended: {command}", "dim")
