@@ -115,12 +115,14 @@ class Rule:
             adjusts = self.kind is None and kinds != ("check",)
             if getattr(self, key) and self.kind not in kinds and not adjusts:
                 raise InputError(f"{key}: only a rule of kind {' or '.join(kinds)} takes this key")
-        if self.kind is None or self.replaces or not self.enabled:
+        if self.kind is None or not self.enabled:
             return
         if self.kind == "check" and not self.wants_llm:
             if not any(getattr(self, key) for key in _CHECKS):
                 raise InputError(f"kind: a check needs at least one of {', '.join(_CHECKS)}")
-        elif not self.text.strip() and self.kind != "fact" and (self.wants_llm or not self.examples):
+        elif self.kind != "fact" and not (
+            self.text.strip() or self.replaces or (self.examples and not self.wants_llm)
+        ):
             raise InputError("text: say what the agent must do")
 
 

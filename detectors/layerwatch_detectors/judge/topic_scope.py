@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from layerwatch_detectors.judge.language import STOP_WORDS, any_of, fold, sentences, word_set, words
 from layerwatch_detectors.judge.topic_anchors import SERVICE_WORDS
@@ -59,6 +60,7 @@ def read_scope(text: str) -> Scope:
     return Scope(tuple(dict.fromkeys(allowed)), tuple(dict.fromkeys(forbidden)))
 
 
+@lru_cache(maxsize=64)
 def role_in(system: str) -> tuple[str, ...]:
     """What a system message's opening says that the agent is for."""
     opening = sentences(system[:2000])[:4]
@@ -104,6 +106,7 @@ def declines(sentence: str) -> bool:
     return bool(_DECLINES.search(fold(sentence)))
 
 
+@lru_cache(maxsize=2048)
 def substance(text: str) -> str:
     """Without its greetings, thanks and other sentences that fit any subject."""
     return " ".join(filter(_has_substance, sentences(text)))
@@ -113,6 +116,7 @@ def _has_substance(sentence: str) -> bool:
     return any(word not in STOP_WORDS and word not in SERVICE_WORDS for word in words(fold(sentence)))
 
 
+@lru_cache(maxsize=2048)
 def answer_in(reply: str) -> tuple[str, bool]:
     """What is left of a reply without refusals, small talk and a closing question, and whether it refused."""
     parts = [part for sentence in sentences(reply) for part in re.split(r"(?=\bbut here\b)", sentence)]
