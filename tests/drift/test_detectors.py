@@ -150,7 +150,7 @@ def test_the_mean_finds_a_drop_too_small_for_any_one_rule():
 
 
 def test_one_cause_on_a_hundred_rules_is_one_page():
-    alerts = found(*(rows([94] * 8 + [71] * 2, f"r{index}", per_hour=5) for index in range(100)))
+    alerts = found(*(rows([94] * 8 + [60] * 2, f"r{index}", per_hour=5) for index in range(100)))
     assert len({alert.rule for alert in alerts} - {MEAN}) == 100
     assert len({alert.page for alert in alerts}) == 1
 

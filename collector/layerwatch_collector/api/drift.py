@@ -20,7 +20,7 @@ from layerwatch_detectors.errors import InputError
 
 router = project_router("drift")
 
-_LONGEST_NOTE = 2000
+LONGEST_NOTE = 2000
 _SERIES_POINTS = 240
 
 
@@ -67,7 +67,9 @@ def list_alerts(
 ) -> dict[str, Any]:
     """Open alerts first, pages before warnings; then past ones, the newest first."""
     _current(services, project)
-    return {"alerts": [alert for alert in _alerts(services, project) if state in (None, alert["state"])]}
+    return {
+        "alerts": [alert for alert in stored_alerts(services, project) if state in (None, alert["state"])]
+    }
 
 
 @router.get("/alerts/{alert_id:text}")
@@ -75,7 +77,7 @@ def explain_alert(services: Reader, project: str, alert_id: str) -> dict[str, An
     """The alert with its chart, the conversations that contributed most, and its likely causes."""
     _current(services, project)
     alert = _find(store.ledger(services.db, project), alert_id)
-    alerts = _alerts(services, project)
+    alerts = stored_alerts(services, project)
     related = [other for other in alerts if other["page"] == alert.page and other["id"] != alert_id]
     explanation = explain(services.db, project, alert, datetime.now(UTC))
     return _one(alerts, alert_id) | {"related": related} | explanation
@@ -85,8 +87,8 @@ def explain_alert(services: Reader, project: str, alert_id: str) -> dict[str, An
 def accept_alert(services: Admin, project: str, alert_id: str, body: JsonBody) -> dict[str, Any]:
     """Takes `{"note"}`. Closes every alert on this one's page; their baselines start from the new level."""
     note = body.get("note") if isinstance(body, dict) else None
-    if not isinstance(note, str) or not note.strip() or len(note) > _LONGEST_NOTE:
-        raise InputError(f"note: say why the change was intended, in at most {_LONGEST_NOTE} characters")
+    if not isinstance(note, str) or not note.strip() or len(note) > LONGEST_NOTE:
+        raise InputError(f"note: say why the change was intended, in at most {LONGEST_NOTE} characters")
     return _decide(services, project, alert_id, note.strip())
 
 
@@ -111,7 +113,7 @@ def _decide(services: Services, project: str, alert_id: str, note: str | None) -
             raise HTTPException(409, str(error)) from None
 
     decide(services.db, project, now, change)
-    return _one(_alerts(services, project), alert_id)
+    return _one(stored_alerts(services, project), alert_id)
 
 
 def _current(services: Services, project: str) -> dict[str, Any]:
@@ -119,7 +121,7 @@ def _current(services: Services, project: str) -> dict[str, Any]:
     return refresh(services.db, project, datetime.now(UTC))
 
 
-def _alerts(services: Services, project: str) -> list[dict[str, Any]]:
+def stored_alerts(services: Services, project: str) -> list[dict[str, Any]]:
     config, decisions = configs.get(services.db, project), store.decisions(services.db, project)
     kinds = rule_kinds(services.db, config)
     alerts = [
@@ -147,3 +149,6 @@ def _one(alerts: list[dict[str, Any]], alert_id: str) -> dict[str, Any]:
 
 def _hour(time: datetime) -> int:
     return hour_of(time if time.tzinfo else time.replace(tzinfo=UTC))
+
+
+_alerts, _LONGEST_NOTE = stored_alerts, LONGEST_NOTE  # the names that the pages still import

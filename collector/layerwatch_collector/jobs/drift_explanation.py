@@ -29,15 +29,21 @@ _SHORTEST_COMMIT = 7
 _STATUS_ERROR = 2
 
 
-def explain(db: Database, project: str, alert: Alert, now: datetime) -> dict[str, Any]:
+def outline(db: Database, project: str, alert: Alert, now: datetime) -> dict[str, Any]:
+    """The part of the explanation that needs only the hourly sums."""
     present = hour_of(now) + 1
     end = min(alert.closed or present, present)
-    body = {
+    return {
         "window": {"from": iso(time_of(alert.start)), "to": iso(time_of(end))},
         "before": None if alert.baseline is None else round(alert.baseline, 2),
         "after": None if alert.level is None else round(alert.level, 2),
         "chart": _chart(db, project, alert, min(end + _CHART_HOURS_AFTER, present)),
     }
+
+
+def explain(db: Database, project: str, alert: Alert, now: datetime) -> dict[str, Any]:
+    body, present = outline(db, project, alert, now), hour_of(now) + 1
+    end = min(alert.closed or present, present)
     if alert.detector == "silence":
         cause = "the agent has no traffic, its scores do not reach the collector, or its judge is failing"
         return body | {"conversations": [], "cause": cause, "causes": [], "system": None}

@@ -24,6 +24,7 @@ WINDOWS = np.array([1, 3, 6, 12, 24, 48, 72, 120, 168, 240, 336, 504])
 _WINDOW_PENALTY = 1.35 * np.log(WINDOWS[-1] / WINDOWS)[:, None]
 # The squared threshold that spends a budget of one page in 90 days on a single series, from simulation.
 _BASE_EVIDENCE = 10.2
+_CALIBRATED_RULES = 10
 _SHARE_OF_RULES, _SHARE_OF_SCOPES, _SHARE_OF_MEAN = 0.85, 0.1, 0.05
 # Where days differ by more than this share, rare days are also more extreme than the model allows.
 _CALM_NOISE, _RAISE_FOR_NOISE, _MOST_RAISE = 0.17, 20.0, 14.0
@@ -131,6 +132,8 @@ class Anchored:
         threshold = np.maximum(_BASE_EVIDENCE - 2 * np.log(share * budget), 2.0)
         noise = np.sqrt(self._noise.pooled[day])
         threshold += np.clip(_RAISE_FOR_NOISE * np.log(noise / _CALM_NOISE), 0, _MOST_RAISE)
+        # Scores' tails are heavier than the model's, so further out the same share of the budget costs more.
+        threshold += max(np.log(rules / _CALIBRATED_RULES), 0)
         if rules == 1:
             threshold[-1] = np.inf  # the mean of one rule would only repeat that rule
         return np.asarray(threshold)
