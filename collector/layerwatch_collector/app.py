@@ -1,21 +1,19 @@
-"""Puts the routes together, and maps each kind of error to its status in one place."""
+"""Puts the routes together."""
 
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
+from starlette.exceptions import HTTPException
 
-from layerwatch_collector._optional import present
+from layerwatch_collector import pages, refusals
 from layerwatch_collector.api import conversations, drift, gate, operations, projects, rules, traces
 from layerwatch_collector.api.common import RouteOnRawPath
 from layerwatch_collector.metrics.exposition import Exposition
 from layerwatch_collector.origins import OriginGuard
-from layerwatch_collector.otlp import http, replies
-from layerwatch_collector.otlp.records import Rejected
+from layerwatch_collector.otlp import http
+from layerwatch_collector.pages import errors
 from layerwatch_collector.services import Services
-from layerwatch_collector.store.database import StoreUnavailable
-from layerwatch_detectors.errors import InputError
 
 _ROUTERS = (
     http.router,
@@ -27,12 +25,8 @@ _ROUTERS = (
     gate.router,
     drift.router,
     rules.router,
-    *(module.router for module in present("pages")),
+    pages.router,
 )
-_HEADERS = {
-    401: {"WWW-Authenticate": 'Basic realm="Layerwatch: any user name, and a token as the password"'},
-    503: {"Retry-After": str(replies.RETRY_SECONDS)},
-}
 
 
 def create_app(services: Services) -> FastAPI:
@@ -47,21 +41,19 @@ def create_app(services: Services) -> FastAPI:
     app.state.exposition = Exposition(services)
     for router in _ROUTERS:
         app.include_router(router)
-    for kind in (InputError, RequestValidationError, Rejected, StoreUnavailable):
+    for kind in refusals.KINDS:
         app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(HTTPException, errors.answer_unrouted)
     app.add_middleware(RouteOnRawPath)
     app.add_middleware(
-        OriginGuard, has_tokens=not services.access.open, public_url=services.settings.public_url
+        OriginGuard,
+        has_tokens=not services.access.open,
+        public_url=services.settings.public_url,
+        refuse=errors.answer_foreign,
     )
     return app
 
 
 def _answer(_: Request, error: Exception) -> Response:
-    status, detail = 400, str(error)
-    if isinstance(error, Rejected):
-        status = error.status
-    elif isinstance(error, StoreUnavailable):
-        status, detail = 503, f"the store is unavailable: {error}"
-    elif isinstance(error, RequestValidationError):
-        detail = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-    return JSONResponse({"detail": detail}, status, _HEADERS.get(status))
+    status, detail = refusals.describe(error)
+    return JSONResponse({"detail": detail}, status, refusals.HEADERS.get(status))

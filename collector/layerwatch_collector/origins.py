@@ -1,10 +1,12 @@
 """Keeps other sites' pages out. A browser on the operator's machine reaches loopback too."""
 
 import ipaddress
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 # No one can register these, so no other site can point one at this collector.
@@ -12,14 +14,17 @@ _PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".svc")
 
 
 class OriginGuard:
-    def __init__(self, app: ASGIApp, *, has_tokens: bool, public_url: str) -> None:
+    def __init__(
+        self, app: ASGIApp, *, has_tokens: bool, public_url: str, refuse: Callable[[Request, str], Response]
+    ) -> None:
+        self._refuse = refuse
         self._app = app
         self._has_tokens = has_tokens
         self._public = urlsplit(public_url.lower())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (reason := self._objection(scope["method"], Headers(scope=scope))):
-            await JSONResponse({"message": reason, "detail": reason}, 403)(scope, receive, send)
+            await self._refuse(Request(scope), reason)(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 

@@ -149,6 +149,3 @@ def _one(alerts: list[dict[str, Any]], alert_id: str) -> dict[str, Any]:
 
 def _hour(time: datetime) -> int:
     return hour_of(time if time.tzinfo else time.replace(tzinfo=UTC))
-
-
-_alerts, _LONGEST_NOTE = stored_alerts, LONGEST_NOTE  # the names that the pages still import

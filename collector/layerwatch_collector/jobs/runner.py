@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from layerwatch_collector.jobs import drift, judge, judge_llm
+from layerwatch_collector.pages import causes
 from layerwatch_collector.services import JobHealth, Services
 from layerwatch_collector.store import retention
 from layerwatch_collector.store.database import StoreUnavailable
@@ -27,6 +28,7 @@ def _jobs(services: Services) -> Iterator[tuple[str, _Job, float]]:
         return
     yield "settle", services.settler.settle, often
     yield "drift", drift.Job(services), often
+    yield "causes", causes.Job(services), often
     yield "judge", judge.Job(services), often
     yield "judge_llm", judge_llm.Job(services), often
     yield (

@@ -1,0 +1,28 @@
+"""A system message with its rules' sentences marked."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+
+class Piece(NamedTuple):
+    text: str
+    kind: str = ""  # rule or contradiction, where it is marked
+    label: str = ""
+
+
+def marked(
+    text: str, rules: Iterable[Mapping[str, Any]], contradictions: Iterable[Mapping[str, Any]]
+) -> list[Piece]:
+    marks = [(one["span"], "contradiction", "against the facts") for one in contradictions if one["span"]]
+    marks += [(one["span"], "rule", one["name"]) for one in rules if one["span"]]
+    return list(_pieces(text, marks))
+
+
+def _pieces(text: str, marks: Sequence[tuple[Sequence[int], str, str]]) -> Iterator[Piece]:
+    """Marks may overlap, so the text is cut at every edge, and a label follows the end of its mark."""
+    start = 0
+    for end in sorted({len(text), *(edge for span, _, _ in marks for edge in span)} - {0}):
+        over = [(span, kind, label) for span, kind, label in marks if span[0] <= start and end <= span[1]]
+        labels = ", ".join(label for span, _, label in over if span[1] == end)
+        yield Piece(text[start:end], over[0][1] if over else "", labels)
+        start = end
