@@ -41,6 +41,12 @@ def score_series(
 ) -> dict[str, Any]:
     """Mean scores over time. By default the project's mean, over the last 28 days."""
     services.settler.settle(project)
+    return settled_series(services, project, rule, start, end)
+
+
+def settled_series(
+    services: Services, project: str, rule: str, start: datetime | None = None, end: datetime | None = None
+) -> dict[str, Any]:
     now = datetime.now(UTC)
     last = max(min(_hour(end or now), hour_of(now)), 0)
     first = max(_hour(start), 0) if start else last + 1 - timedelta(days=28) // timedelta(hours=1)

@@ -22,7 +22,7 @@ from layerwatch_collector.otlp.records import Rejected
 from layerwatch_collector.pages import causes, charts, formats, listing, state
 from layerwatch_collector.pages.errors import project_pages
 from layerwatch_collector.pages.rendering import Links, render
-from layerwatch_collector.pages.system_messages import marked
+from layerwatch_collector.pages.system_messages import abridged, marked
 from layerwatch_collector.services import Services
 from layerwatch_collector.store import conversations, drift, judging
 from layerwatch_detectors.drift.alerts import MEAN
@@ -38,7 +38,7 @@ _LONGEST_FORM = 2**16
 @router.get("/alerts/{alert_id:text}")
 def alert_page(services: Reader, request: Request, project: str, alert_id: str) -> Response:
     db = services.db
-    status = state.drift_status(services, project, drift.status(db, project))
+    status = state.drift_status(services, project)
     alerts = stored_alerts(services, project)
     found = next(
         (entry.alert for entry in drift.ledger(db, project).entries if entry.alert.id == alert_id), None
@@ -51,13 +51,15 @@ def alert_page(services: Reader, request: Request, project: str, alert_id: str) 
     window, rule = sketch["window"], "" if found.rule == MEAN else found.rule
     period = formats.moment(window["from"]), formats.moment(window["to"])
     rows = [] if silence else listing.lowest(db, project, rule, found.scope, period, 1, _WORST)[0]
-    failing = {one["rule"] for one in (alert, *related)} | {row.rule for row in rows[:1]}
+    failing = {one["rule"] for one in (alert, *related)}
+    if failing == {MEAN}:
+        failing = {row.rule for row in rows[:1]}
     context = {
         "alert": alert,
         "related": related,
         "acceptable": any(one["state"] == "open" for one in (alert, *related)),
         "after": sketch["after"],
-        "chart": charts.score_chart(sketch["chart"], window["from"], window["to"]),
+        "chart": charts.score_chart(sketch["chart"], window["from"], alert["closed"] and window["to"]),
         "rows": rows,
         "filters": {"rule": rule, **window, "segment": alert["segment"], "tenant": alert["tenant"]},
         "system": None if silence else _system_message(services, project, rows, failing),
@@ -73,7 +75,7 @@ def alert_page(services: Reader, request: Request, project: str, alert_id: str) 
 @router.get("/alerts/{alert_id:text}/causes")
 def await_causes(services: Reader, request: Request, project: str, alert_id: str) -> Response:
     """Goes back to the alert once its causes are ready."""
-    status = state.drift_status(services, project, drift.status(services.db, project))
+    status = state.drift_status(services, project)
     for entry in drift.ledger(services.db, project).entries:
         if entry.alert.id == alert_id:
             causes.explanation(services, project, entry.alert, status["inputs"], patience=30)
@@ -124,7 +126,10 @@ def _system_message(
         return None
     message = get_system_message(services, project, version)
     rules = [rule for rule in message["rules"] if rule["name"] in failing]
-    return message | {"rules": rules, "pieces": marked(message["text"], rules, message["contradictions"])}
+    return message | {
+        "rules": rules,
+        "pieces": abridged(marked(message["text"], rules, message["contradictions"])),
+    }
 
 
 def _as_sent(
@@ -140,4 +145,4 @@ def _as_sent(
         if rule["name"] in failing
     ]
     unknown: dict[str, Any] = {"id": None, "previous": None, "difference": None, "contradictions": []}
-    return unknown | {"rules": rules, "pieces": marked(text, rules, ())}
+    return unknown | {"rules": rules, "pieces": abridged(marked(text, rules, ()))}

@@ -32,7 +32,7 @@ class Chart:
     baseline: float | None
     band: tuple[float, float] | None  # its top and its height
     start: float | None
-    end: float | None
+    end: float
 
 
 class _Scale:
@@ -56,7 +56,7 @@ def sparkline(means: Sequence[float | None]) -> str:
 
 
 def score_chart(series: Mapping[str, Any], start: str | None = None, end: str | None = None) -> Chart | None:
-    """`series` is a chart as the API gives it. `start` and `end` bound a drop."""
+    """`series` is a chart as the API gives it. `start` and `end` bound a drop, which may still go on."""
     buckets, baseline, band = series["points"], series.get("baseline"), series.get("band")
     means = [bucket["mean"] for bucket in buckets if bucket["mean"] is not None]
     if not means:
@@ -85,7 +85,7 @@ def score_chart(series: Mapping[str, Any], start: str | None = None, end: str | 
         baseline=None if baseline is None else scale.y(baseline),
         band=(scale.y(band[1]), round(scale.y(band[0]) - scale.y(band[1]), 2)) if band else None,
         start=x(formats.moment(start)) if start else None,
-        end=x(formats.moment(end)) if end else None,
+        end=x(formats.moment(end)) if end else 100,
     )
 
 

@@ -18,7 +18,7 @@ from layerwatch_collector.pages import formats, listing, state, waterfall
 from layerwatch_collector.pages.errors import project_pages
 from layerwatch_collector.pages.rendering import HEADERS, PageNumber, Pager, render
 from layerwatch_collector.services import Services
-from layerwatch_collector.store import conversations, drift, judging
+from layerwatch_collector.store import conversations, judging
 from layerwatch_collector.store.traces import StoredSpan
 from layerwatch_detectors.drift.alerts import MEAN, Scope
 from layerwatch_detectors.errors import InputError
@@ -50,10 +50,12 @@ def conversation_list(
     rule, period = "" if rule == MEAN else rule, (_utc("from", start), _utc("to", end))
     if period[0] and period[1] and period[0] > period[1]:
         raise InputError("from: it lies after `to`")
-    services.settler.settle_if_quick()
     db, scope = services.db, Scope(segment, tenant)
     rows, more = listing.lowest(db, project, rule, scope, period, page, _ROWS_PER_PAGE)
-    known = {one["rule"] for one in state.drift_status(services, project, drift.status(db, project))["rules"]}
+    if not rows:  # someone may be waiting for their first, which is worth more than a quick answer
+        services.settler.settle(project)
+        rows, more = listing.lowest(db, project, rule, scope, period, page, _ROWS_PER_PAGE)
+    known = {one["rule"] for one in state.drift_status(services, project)["rules"]}
     context = {
         "rows": rows,
         "rule": rule,

@@ -7,10 +7,10 @@ from typing import Any
 from fastapi import Request, Response
 
 from layerwatch_collector.api.common import Anyone, Reader, allowed_projects
-from layerwatch_collector.api.drift import score_series, stored_alerts
+from layerwatch_collector.api.drift import settled_series, stored_alerts
 from layerwatch_collector.api.projects import list_notices
 from layerwatch_collector.api.rules import get_rules
-from layerwatch_collector.pages import charts, state
+from layerwatch_collector.pages import charts, gates, state
 from layerwatch_collector.pages.errors import page_router
 from layerwatch_collector.pages.rendering import PageNumber, Pager, render
 from layerwatch_collector.services import Services
@@ -30,17 +30,15 @@ _RULE_ORDER = ("alert", "silent", "sparse", "learning", "ok", "retired")
 def overview(services: Anyone, request: Request, q: str = "", page: PageNumber = 1) -> Response:
     may_read, db = allowed_projects(request, "read"), services.db
     readable = [name for name in projects.names(db) if may_read(name)]
-    statuses, tallies, counts = drift.statuses(db), judging.tallies(db), rollups.conversation_counts(db)
+    statuses = drift.statuses(db)
     alerting = {name: min(map(state.urgency, one["open"])) for name, one in statuses.items() if one["open"]}
     names = sorted(
         (name for name in readable if q.strip().casefold() in name.casefold()),
         key=lambda name: alerting.get(name, 2),
     )
     end = page * _PROJECTS_PER_PAGE
-    cards = [
-        _card(services, name, statuses.get(name), tallies.get(name)) | {"conversations": counts.get(name, 0)}
-        for name in names[end - _PROJECTS_PER_PAGE : end]
-    ]
+    shown = names[end - _PROJECTS_PER_PAGE : end]
+    cards = _cards(services, dict(zip(shown, state.drift_statuses(services, shown, statuses), strict=True)))
     context = {
         "cards": cards,
         "total": len(readable),
@@ -54,14 +52,13 @@ def overview(services: Anyone, request: Request, q: str = "", page: PageNumber =
 @router.get("/projects/{project:text}")
 def project_page(services: Reader, request: Request, project: str, rule: str = "") -> Response:
     state.require_project(services, project)
-    db, notices = services.db, list_notices(services, project)["notices"]
-    card = _card(services, project, drift.status(db, project), judging.tally(db, project))
-    series = score_series(services, project, rule or MEAN)
+    notices = list_notices(services, project)["notices"]
+    (card,) = _cards(services, {project: state.drift_status(services, project)})
+    series = settled_series(services, project, rule or MEAN)
     while series["points"] and series["points"][0]["mean"] is None:
         del series["points"][0]
     context = {
         "card": card,
-        "conversations": rollups.conversation_counts(db, project).get(project, 0),
         "notices": notices,
         "unscorable": [one for one in get_rules(services, project)["rules"] if one["problem"]],
         "charted": rule or MEAN,
@@ -73,7 +70,7 @@ def project_page(services: Reader, request: Request, project: str, rule: str = "
 @router.get("/projects/{project:text}/alerts")
 def alert_list(services: Reader, request: Request, project: str, page: PageNumber = 1) -> Response:
     state.require_project(services, project)
-    state.drift_status(services, project, drift.status(services.db, project))
+    state.drift_status(services, project)
     groups, end = state.by_page(stored_alerts(services, project)), page * _ALERTS_PER_PAGE
     context = {
         "groups": groups[end - _ALERTS_PER_PAGE : end],
@@ -82,21 +79,28 @@ def alert_list(services: Reader, request: Request, project: str, page: PageNumbe
     return render(request, "alerts.html", context)
 
 
-def _card(
-    services: Services, project: str, stored: dict[str, Any] | None, tally: judging.Tally | None
-) -> dict[str, Any]:
-    status = state.drift_status(services, project, stored)
-    trends = pages.daily_means(services.db, project, hour_of(datetime.now(UTC)), _TREND_DAYS)
-    rules = [rule | {"trend": charts.sparkline(trends.get(rule["rule"], ()))} for rule in status["rules"]]
-    return {
-        "name": project,
-        "alerts": state.by_page(status["open"]),
-        "rules": sorted(rules, key=_rule_order),
-        "mean": status["mean"],
-        "gate": state.gate(services, project),
-        "problems": list(state.judge_problems(tally, contradictions=True)),
-    }
-
-
-def _rule_order(rule: Mapping[str, Any]) -> int:
-    return _RULE_ORDER.index(rule["state"])
+def _cards(services: Services, statuses: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:
+    db, names = services.db, list(statuses)
+    if not names:
+        return []
+    trends = pages.daily_means(db, names, hour_of(datetime.now(UTC)), _TREND_DAYS)
+    summaries, tallies, counts = (
+        gates.summaries(db, names),
+        judging.tallies(db),
+        rollups.conversation_counts(db),
+    )
+    return [
+        {
+            "name": project,
+            "conversations": counts.get(project, 0),
+            "alerts": state.by_page(status["open"]),
+            "rules": [
+                rule | {"trend": charts.sparkline(trends.get((project, rule["rule"]), ()))}
+                for rule in sorted(status["rules"], key=lambda rule: _RULE_ORDER.index(rule["state"]))
+            ],
+            "mean": status["mean"],
+            "gate": summaries[project],
+            "problems": list(state.judge_problems(tallies.get(project), contradictions=True)),
+        }
+        for project, status in statuses.items()
+    ]

@@ -8,7 +8,7 @@ from layerwatch_collector.pages import state
 from layerwatch_collector.pages.errors import project_pages
 from layerwatch_collector.pages.rendering import PageNumber, Pager, render
 from layerwatch_collector.pages.system_messages import marked
-from layerwatch_collector.store import drift, judging
+from layerwatch_collector.store import judging
 
 router = project_pages()
 
@@ -24,7 +24,7 @@ def rules_page(
     latest = next(iter(judging.system_messages(db, project, 1)), "")
     message = get_system_message(services, project, version or latest) if version or latest else None
     review = message or get_rules(services, project)
-    status = state.drift_status(services, project, drift.status(db, project))
+    status = state.drift_status(services, project)
     states = {rule["rule"]: rule for rule in status["rules"]}
     versions = list_system_messages(services, project, _VERSIONS_PER_PAGE, (page - 1) * _VERSIONS_PER_PAGE)
     context = {

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import HTTPException, Request, Response
 
 from layerwatch_collector.api.common import Reader
-from layerwatch_collector.pages import state
+from layerwatch_collector.pages import gates, state
 from layerwatch_collector.pages.errors import project_pages
 from layerwatch_collector.pages.rendering import PageNumber, Pager, render
 from layerwatch_collector.store import pages, runs
@@ -27,7 +27,7 @@ def run_list(
     branch, commit, offset = branch.strip(), commit.strip(), (page - 1) * _RUNS_PER_PAGE
     headers = pages.run_headers(services.db, project, branch, commit, _RUNS_PER_PAGE + 1, offset)
     context = {
-        "runs": state.results(services, headers[:_RUNS_PER_PAGE]),
+        "runs": gates.results(services.db, headers[:_RUNS_PER_PAGE]),
         "branch": branch,
         "commit": commit,
         "pager": Pager.of(request, page, len(headers) > _RUNS_PER_PAGE),
@@ -40,7 +40,7 @@ def run_page(
     services: Reader, request: Request, project: str, run_id: str, layer: str = "", page: PageNumber = 1
 ) -> Response:
     header = pages.run_header(services.db, project, run_id)
-    found = state.results(services, [header] if header else [])
+    found = gates.results(services.db, [header] if header else [])
     if not found:
         hint = "; its spans are here, but nothing said which cases to expect"
         unannounced = runs.has_spans(services.db, project, run_id)
@@ -59,7 +59,7 @@ def run_page(
         "failing_layers": {failure["layer"] for failure in result["failures"]},
         "failures": failures[end - _FAILURES_PER_PAGE : end],
         "layer": layer,
-        "history": state.results(services, history, found),
+        "history": gates.results(services.db, history),
         "pager": Pager.of(request, page, len(failures) > end),
     }
     return render(request, "run.html", context)

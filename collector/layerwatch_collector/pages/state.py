@@ -1,8 +1,8 @@
-"""What several pages say of a project: its drift, its gate, and what is wrong with its judge."""
+"""What several pages say of a project: its drift, and what is wrong with its judge."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from math import inf
 from typing import Any
 
 from fastapi import HTTPException
@@ -11,25 +11,13 @@ from layerwatch_collector.jobs.drift import refresh
 from layerwatch_collector.jobs.judge_bench import spent_today
 from layerwatch_collector.pages import formats
 from layerwatch_collector.services import Services
-from layerwatch_collector.store import configs, pages, rollups, runs
+from layerwatch_collector.store import drift, pages
 from layerwatch_collector.store.judging import Tally
+from layerwatch_detectors.drift.cells import hour_of
 
 _FRESH = timedelta(seconds=30)
 _JUDGE_BEHIND = timedelta(minutes=30)
 _JUDGES = {"local": "The judge", "llm": "The LLM judge"}
-
-
-@dataclass(frozen=True)
-class GateRun:
-    header: runs.Header
-    result: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Gate:
-    last: GateRun | None
-    main: GateRun | None  # the main branch's last commit, by its worst suite, unless `last` says the same
-    uncovered: list[str]
 
 
 def require_project(services: Services, project: str) -> None:
@@ -37,12 +25,36 @@ def require_project(services: Services, project: str) -> None:
         raise HTTPException(404, "nothing has been stored for a project of this name")
 
 
-def drift_status(services: Services, project: str, stored: dict[str, Any] | None) -> dict[str, Any]:
-    """The job's evaluation while that is fresh. A stalled job must not leave a page showing old health."""
-    now = datetime.now(UTC)
-    if stored and now - formats.moment(stored["evaluated"]) < _FRESH:
+def drift_status(services: Services, project: str) -> dict[str, Any]:
+    stored = drift.status(services.db, project)
+    if stored and _is_fresh(stored):
         return stored
-    return refresh(services.db, project, now)
+    if not stored:  # a new project, whose owner is waiting for its first score
+        services.settler.settle_if_quick()
+    return refresh(services.db, project, datetime.now(UTC))
+
+
+def drift_statuses(
+    services: Services, projects: Iterable[str], stored: Mapping[str, dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    """The same for many, without a query for each that has not changed."""
+    now, inputs = datetime.now(UTC), drift.input_versions(services.db)
+    for project in projects:
+        status = stored.get(project)
+        unchanged = (
+            status and status["inputs"] == inputs.get(project) and hour_of(now) < (status["due"] or inf)
+        )
+        if status and (unchanged or _is_fresh(status)):
+            yield status
+        elif project in inputs:
+            yield refresh(services.db, project, now)
+        else:
+            yield {"open": [], "rules": [], "mean": None}
+
+
+def _is_fresh(status: Mapping[str, Any]) -> bool:
+    """A page goes by the job's evaluation, but a stalled job must not leave it showing old health."""
+    return datetime.now(UTC) - formats.moment(status["evaluated"]) < _FRESH
 
 
 def by_page(alerts: Iterable[Mapping[str, Any]]) -> list[list[Mapping[str, Any]]]:
@@ -57,34 +69,6 @@ def by_page(alerts: Iterable[Mapping[str, Any]]) -> list[list[Mapping[str, Any]]
 
 def urgency(alert: Mapping[str, Any]) -> int:
     return 2 if alert["state"] != "open" else int(alert["severity"] != "page")
-
-
-def gate(services: Services, project: str) -> Gate:
-    db = services.db
-    config = configs.get(db, project)
-    latest = results(services, runs.headers(db, project, limit=1))
-    recent = runs.headers(db, project, branch=config.gate.main_branch, limit=50) if latest else []
-    suites = {run.suite: run for run in reversed(recent) if run.commit == recent[0].commit}
-    on_main = results(services, suites.values(), latest)
-    worst = min(
-        on_main, key=lambda run: ("fail", "incomplete", "pass").index(run.result["status"]), default=None
-    )
-    slices = [item for run in on_main or latest for item in run.result["slices"].items()]
-    layers = {*config.layers, *(name for name, _ in slices)}
-    layers.update(layer["name"] for layer in rollups.layer_totals(db, project))
-    uncovered = sorted(layers - {name for name, counts in slices if counts["total"]})
-    return Gate(latest[0] if latest else None, None if worst in latest else worst, uncovered)
-
-
-def results(
-    services: Services, headers: Iterable[runs.Header], known: Iterable[GateRun] = ()
-) -> list[GateRun]:
-    results = {run.header: run.result for run in known}
-    return [
-        GateRun(header, result)
-        for header in headers
-        if (result := results.get(header) or runs.result(services.db, header.project, header.id))
-    ]
 
 
 def judge_problems(tally: Tally | None, *, contradictions: bool = False) -> Iterator[str]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+_CONTEXT = 250  # characters
+
 
 class Piece(NamedTuple):
     text: str
-    kind: str = ""  # rule or contradiction, where it is marked
+    kind: str = ""  # rule or contradiction, where it is marked; folded, where it is hidden at first
     label: str = ""
 
 
@@ -16,6 +18,20 @@ def marked(
     marks = [(one["span"], "contradiction", "against the facts") for one in contradictions if one["span"]]
     marks += [(one["span"], "rule", one["name"]) for one in rules if one["span"]]
     return list(_pieces(text, marks))
+
+
+def abridged(pieces: Iterable[Piece]) -> list[Piece]:
+    """With long unmarked stretches folded, so that the marks of a long message are in sight."""
+    shown = []
+    for piece in pieces:
+        text = piece.text
+        if piece.kind or len(text) < 3 * _CONTEXT:
+            shown.append(piece)
+        else:
+            start = max(text.rfind(" ", 0, _CONTEXT), 0)
+            end = max(text.find(" ", -_CONTEXT) + 1, len(text) - _CONTEXT)
+            shown += [Piece(text[:start]), Piece(text[start:end], "folded"), Piece(text[end:])]
+    return shown
 
 
 def _pieces(text: str, marks: Sequence[tuple[Sequence[int], str, str]]) -> Iterator[Piece]:
