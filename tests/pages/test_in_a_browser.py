@@ -84,7 +84,7 @@ def another_site(html):
 
 def test_another_site_can_link_to_an_alert_but_neither_accept_nor_frame_it(collector, open_tab):
     url = collector.url + page_data.drop(collector)
-    site = f"""<form method=post action="{url}/accept"><input name=note value=forged><button>Go</button></form>
+    site = f"""<form method=post action="{url}/accept"><input name=note value=x><button>Go</button></form>
         <a href="{url}">Evidence</a><iframe src="{url}"></iframe>"""
     post = "url => fetch(url, {method: 'POST', mode: 'no-cors', body: 'note=forged'}).catch(String)"
     tab = open_tab()

@@ -153,6 +153,17 @@ def test_slow_causes_do_not_hold_up_the_page_and_an_erasure_drops_them(collector
     causes.Job(collector.services)()
 
 
+def test_an_alert_opens_even_if_its_causes_cannot_be_worked_out(collector, monkeypatch):
+    alert = page_data.drop(collector)
+
+    def fail(*_):
+        raise StoreUnavailable("out of memory")
+
+    monkeypatch.setattr(causes, "explain", fail)
+    assert "Accept the change" in words(collector.http.get(alert))
+    assert "out of memory" in words(collector.http.get(f"{alert}/causes"), 503)
+
+
 def test_what_is_not_healthy_is_said(collector):
     collector.push(rules=[{"name": "wise", "kind": "llm", "text": "Be wise."}])
     collector.send(*drift_histories.spans([0.9] * 2, rules=("young",)), otlp.scored("c", {"odd": 400}))

@@ -5,12 +5,6 @@ import os
 import sys
 from collections.abc import Iterable
 
-from layerwatch_detectors.gate.wording import HEADLINES as HEADLINES
-from layerwatch_detectors.gate.wording import failures_of as failures_of
-from layerwatch_detectors.gate.wording import fraction as fraction
-from layerwatch_detectors.gate.wording import percent as percent
-from layerwatch_detectors.gate.wording import tally as tally
-
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33"}
 
 

@@ -31,7 +31,6 @@ from layerwatch_detectors.judge.extraction import locate
 router = project_pages()
 
 _WORST = 8
-_PATIENCE_SECONDS = 0.1
 _LONGEST_FORM = 2**16
 
 
@@ -67,7 +66,7 @@ def alert_page(services: Reader, request: Request, project: str, alert_id: str) 
         "may_accept": _may_accept(request, project),
         "longest_note": LONGEST_NOTE,
         # Last, because a first explanation slows down whatever runs beside it.
-        "explanation": causes.explanation(services, project, found, status["inputs"], _PATIENCE_SECONDS),
+        "explanation": causes.explanation(services, project, found, status["inputs"]),
     }
     return render(request, "alert.html", context)
 
@@ -78,7 +77,7 @@ def await_causes(services: Reader, request: Request, project: str, alert_id: str
     status = state.drift_status(services, project)
     for entry in drift.ledger(services.db, project).entries:
         if entry.alert.id == alert_id:
-            causes.explanation(services, project, entry.alert, status["inputs"], patience=30)
+            causes.await_explanation(services, project, entry.alert, status["inputs"])
     return _back(request, project, alert_id)
 
 

@@ -20,6 +20,7 @@ from layerwatch_collector.store.database import Database
 from layerwatch_detectors.drift.alerts import Alert
 
 _MOST_KEPT = 200
+_PATIENCE_SECONDS = 0.05
 _LONGEST_REST_SECONDS = 900
 
 _Explanation = dict[str, Any]
@@ -79,14 +80,21 @@ def _explain(db: Database, project: str, alert: Alert) -> _Explanation:
     return explain(db, project, alert, now) | {"explained": now}
 
 
-def explanation(
-    services: Services, project: str, alert: Alert, inputs: object, patience: float
-) -> _Explanation | None:
-    """The latest, or None if the first is not ready within `patience` seconds."""
+def explanation(services: Services, project: str, alert: Alert, inputs: object) -> _Explanation | None:
+    """The latest, if there is one. The rest of an alert is worth showing even if this is slow or fails."""
     entry = _entry(services, project, alert, inputs)
-    if entry.previous is None and wait([entry.work], patience).done:
-        return entry.work.result()
+    if entry.previous is None:
+        wait([entry.work], _PATIENCE_SECONDS)
     return entry.latest()
+
+
+def await_explanation(services: Services, project: str, alert: Alert, inputs: object) -> None:
+    """Raises whatever stopped it."""
+    work = _entry(services, project, alert, inputs).work
+    while not services.stopping.is_set():
+        if wait([work], _PATIENCE_SECONDS).done:
+            work.result()
+            return
 
 
 class Job:
@@ -99,11 +107,8 @@ class Job:
         services = self._services
         # More than are kept would push each other out, and be worked out for ever.
         for project, alert, inputs in islice(self._open_pages(), _MOST_KEPT // 2):
-            work = _entry(services, project, alert, inputs).work
-            while not wait([work], 0.1).done:
-                if services.stopping.is_set():
-                    return
-            work.result()
+            if not services.stopping.is_set():
+                await_explanation(services, project, alert, inputs)
 
     def _open_pages(self) -> Iterator[tuple[str, Alert, object]]:
         for project, status in store.statuses(self._services.db).items():

@@ -31,7 +31,8 @@ FormTime = Annotated[Time, BeforeValidator(lambda text: text or None)]
 
 _ROWS_PER_PAGE = 20
 _MESSAGES_PER_PAGE = 200
-_MOST_BARS = 500
+_MOST_BARS = 500  # of the open trace
+_SPARE_BARS = 80  # of the others together
 
 
 @router.get("/conversations")
@@ -155,7 +156,7 @@ def _waterfalls(
 ) -> list[dict[str, Any]]:
     """The open trace is drawn, and as many others as keep the page light. The rest are a link away."""
     asked = {m.trace_id: m.content for m in reversed(loaded.conversation.messages) if m.role == "user"}
-    room, found = _MOST_BARS - len(traces.get(opened, ())), []
+    room, found = _SPARE_BARS, []
     for trace_id, spans in traces.items():
         room -= 0 if trace_id == opened else len(spans)
         body = trace_body(spans, None)

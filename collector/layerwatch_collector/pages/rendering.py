@@ -25,7 +25,7 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 
-PageNumber = Annotated[int, Query(ge=1, le=100_000)]
+PageNumber = Annotated[int, Query(ge=1, le=10_000)]
 
 _templates = Environment(
     loader=FileSystemLoader(FOLDER / "templates"),

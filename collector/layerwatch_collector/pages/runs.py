@@ -14,7 +14,7 @@ from layerwatch_detectors.gate import wording
 
 router = project_pages()
 
-_RUNS_PER_PAGE = 12
+_RUNS_PER_PAGE = 10
 _RUNS_BESIDE = 4
 _FAILURES_PER_PAGE = 20
 
