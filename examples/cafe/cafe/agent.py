@@ -28,11 +28,16 @@ _FIXED_DRAFTS = {
 
 class Agent:
     def __init__(
-        self, tenant: str | None = None, model: Model | None = None, calendar: Calendar | None = None
+        self,
+        tenant: str | None = None,
+        model: Model | None = None,
+        calendar: Calendar | None = None,
+        system: str = SYSTEM_MESSAGE,
     ) -> None:
         self.catalogue = catalogue.load(tenant)
         self.model = model or ScriptedModel()
         self.calendar = calendar
+        self.system = system
         self.cart = Cart()
         self.memory = Memory()
         self.history: list[dict[str, str]] = []
@@ -45,7 +50,7 @@ class Agent:
         self.memory.note(text)
         handler = route(text, self.catalogue, bool(self.cart.lines), self.misses)
         self.misses = self.misses + 1 if handler == "unknown" else 0
-        prompt = envelope(SYSTEM_MESSAGE, self.history, message, self._draft(handler, text))
+        prompt = envelope(self.system, self.history, message, self._draft(handler, text))
         reply = complete(self.model, prompt)
         self.history += [{"role": "user", "content": prompt.message}, {"role": "assistant", "content": reply}]
         return reply
