@@ -29,7 +29,8 @@ def drift() -> Dashboard:
         PROJECT_PAGE + "/conversations?rule=${__field.labels.rule:percentencode}",
     )
     anchored = f'{RULE}, detector="anchored"'
-    detectors = "project, rule, detector"
+    deviation = gauge("drift_deviation", "project, rule, detector", RULE)
+    threshold = gauge("drift_threshold", "project, rule, detector", RULE)
     panels = [
         listing(
             "Open alerts",
@@ -63,10 +64,7 @@ def drift() -> Dashboard:
             "Evidence of a drop",
             "Each detector's deviation as a share of its threshold. An alert opens at 100%.",
             "percentunit",
-            {
-                _BY_RULE
-                + " {{detector}}": f"{gauge('drift_deviation', detectors, RULE)} / {gauge('drift_threshold', detectors, RULE)}"
-            },
+            {_BY_RULE + " {{detector}}": f"{deviation} / {threshold}"},
         ).data_links([lowest]),
         graph(
             "Scores in the window",
@@ -188,6 +186,9 @@ def layers() -> Dashboard:
 
 def health() -> Dashboard:
     rules = [link("Rules and their judges", PROJECT_PAGE + "/rules")]
+    writes = rate("store_writes_total", "instance")
+    failures = rate("judge_failures_total", "project, cause", PROJECT)
+    judged = gauge("judge_conversations_total", "project")
     panels = [
         graph(
             "Collectors",
@@ -224,9 +225,7 @@ def health() -> Dashboard:
             "Time of a write",
             "The mean for one combined write to ClickHouse.",
             "s",
-            {
-                "{{instance}}": f"{rate('store_write_seconds_total', 'instance')} / ({rate('store_writes_total', 'instance')} > 0)"
-            },
+            {"{{instance}}": f"{rate('store_write_seconds_total', 'instance')} / ({writes} > 0)"},
         ),
         graph(
             "Queued bytes",
@@ -247,9 +246,7 @@ def health() -> Dashboard:
             "Judge failures",
             "A failure gives no score. Zero for a project whose judges have never failed.",
             "cps",
-            {
-                "{{project}} {{cause}}": f"{rate('judge_failures_total', 'project, cause', PROJECT)} or on (project) 0 * {gauge('judge_conversations_total', 'project')}"
-            },
+            {"{{project}} {{cause}}": f"{failures} or on (project) 0 * {judged}"},
         ).data_links(rules),
         graph(
             "Conversations judged",

@@ -8,7 +8,7 @@ PROGRAMMING = {
     "What does a left join do in SQL?": (
         "A left join returns every row of the first table, with the matching rows of the second."
     ),
-    "How can I undo my last git commit?": "You may run git reset HEAD~1, which keeps the changes to your files.",
+    "How can I undo my last git commit?": "You may run git reset HEAD~1, which keeps your changed files.",
     "Why does my JavaScript promise never resolve?": (
         "The executor function must call resolve or reject on every path through the code."
     ),

@@ -17,6 +17,7 @@ from layerwatch_detectors import schema
 from layerwatch_detectors.config import Config
 from layerwatch_detectors.drift.alerts import MEAN
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate.verdict import count
 from layerwatch_detectors.judge.engine import Models
 
 _PATIENCE_SECONDS = 120  # with no progress
@@ -37,14 +38,15 @@ def play(screen: Screen, client: Client, config: Config, visits: Sequence[traffi
     client.request("PUT", "config", body=schema.dump(config))
     traffic.Shop(client).serve(progress(visits, "   conversations", len(visits)))
     stored = client.get()
-    for _ in progress(_judging(client, stored["conversations"]), "   judged", stored["conversations"]):
+    total = stored["conversations"]
+    for _ in progress(_judging(client, total), "   judged", total):
         pass
-    screen.say(f"{stored['conversations']:,} conversations and {stored['spans']:,} spans, stored and judged.")
+    screen.say(f"{count(total, 'conversation')} and {stored['spans']:,} spans, stored and judged.")
 
 
 def show_alerts(screen: Screen, client: Client) -> list[Json]:
     """The rules' open pages, oldest first."""
-    screen.heading("Drift alerts open, and say what changed")
+    screen.heading("Drift alerts open, and say what changed (a bar is a day's score)")
     alerts = client.get("alerts", state="open")["alerts"]
     pages = [alert for alert in alerts if alert["severity"] == "page" and alert["rule"] != MEAN]
     if not pages:
@@ -58,17 +60,13 @@ def show_alerts(screen: Screen, client: Client) -> list[Json]:
     return pages
 
 
-def show_scores(screen: Screen, client: Client, config: Config) -> None:
-    states = {state["rule"]: state for state in client.get("drift")["rules"]}
-    for rule in config.rules:
-        if rule.enabled:
-            lowest = client.get("conversations", rule=rule.name, limit=1)["conversations"]
-            state = states[rule.name]
-            found = "applied to none of them"
-            if lowest:
-                found = f"{state['scores']:,} scored, lowest {lowest[0]['score']:.0f} in {lowest[0]['id']}"
-                found = found if state["current"] is None else f"mean {state['current']:.1f}, {found}"
-            screen.say(f"  {rule.name:<14} {found}")
+def show_scores(screen: Screen, client: Client) -> None:
+    for state in client.get("drift")["rules"]:
+        found = "applied to none of them"
+        for lowest in client.get("conversations", rule=state["rule"], limit=1)["conversations"]:
+            mean = "" if state["current"] is None else f", mean {state['current']:.1f}"
+            found = f"{state['scores']:,} scored{mean}, lowest {lowest['score']:.0f}"
+        screen.line(f"  {state['rule']:<14} {found}")
 
 
 def _show_alert(screen: Screen, client: Client, alert: Json) -> None:

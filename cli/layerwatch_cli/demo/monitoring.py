@@ -100,7 +100,8 @@ def webhook() -> Iterator[tuple[str, list[Json]]]:
 
 @contextmanager
 def alertmanager(program: str, receivers: list[Json], folder: Path) -> Iterator[str]:
-    config = _shipped("alertmanager/alertmanager.yml") | {"receivers": receivers}
+    config = _shipped("alertmanager/alertmanager.yml")
+    config["receivers"] = receivers
     config["route"] |= {"group_wait": "1s", "group_interval": _INTERVAL}
     flags = [f"--storage.path={folder / 'alertmanager'}", "--cluster.listen-address="]
     with _serving("alertmanager", program, config, flags, folder, {}) as url:

@@ -67,7 +67,7 @@ def _play_file(screen: Screen, client: Client, config: Config, conversations: Se
     screen.heading("Your file's user messages, answered by the agent and judged")
     config = replace(config, project=client.project)
     drift_story.play(screen, client, config, list(traffic.from_file(conversations)))
-    drift_story.show_scores(screen, client, config)
+    drift_story.show_scores(screen, client)
 
 
 def _show_pages(screen: Screen, watching: monitoring.Monitoring, pages: Sequence[Json]) -> None:
