@@ -12,7 +12,7 @@ from layerwatch_collector.api.common import RouteOnRawPath
 from layerwatch_collector.metrics.exposition import Exposition
 from layerwatch_collector.origins import OriginGuard
 from layerwatch_collector.otlp import http
-from layerwatch_collector.pages import errors
+from layerwatch_collector.pages import errors, rendering
 from layerwatch_collector.services import Services
 
 _ROUTERS = (
@@ -51,6 +51,7 @@ def create_app(services: Services) -> FastAPI:
         public_url=services.settings.public_url,
         refuse=errors.answer_foreign,
     )
+    rendering.compile_ahead()
     return app
 
 

@@ -47,6 +47,8 @@ def test_the_runbook_has_no_dead_links_and_no_raw_html():
     html, headings = runbook.to_html("## Why `it` Fell\n\n<b>x</b> [drift](drift.md#a), [up](#why-it-fell)")
     assert headings == [("why-it-fell", "Why it Fell")]
     assert '&lt;b&gt;x&lt;/b&gt; drift (docs/drift.md), <a href="#why-it-fell">up</a>' in html
+    html, _ = runbook.to_html("**Page.** See [gate.md](gate.md).")
+    assert html == "<p><strong>Page.</strong> See the manual (docs/gate.md).</p>\n"
 
 
 def test_every_shipped_alert_has_its_anchor(collector):

@@ -16,6 +16,7 @@ from layerwatch_collector.api.common import (
     project_router,
 )
 from layerwatch_collector.resolution import HOUR
+from layerwatch_collector.services import Services
 from layerwatch_collector.store import configs, projects, rollups, traces
 from layerwatch_detectors import schema
 from layerwatch_detectors.config import parse_config
@@ -78,6 +79,10 @@ def list_layers(services: Reader, project: str) -> dict[str, list[Layer]]:
 def list_notices(services: Reader, project: str) -> dict[str, list[Notice]]:
     """Scores that were left out or look mis-scaled, and what to do about them."""
     services.settler.settle(project)
+    return {"notices": settled_notices(services, project)}
+
+
+def settled_notices(services: Services, project: str) -> list[Notice]:
     notices = [
         Notice(**found, message=f"{found['count']:,} of its scores are left out: {_ADVICE[found['reason']]}.")
         for found in rollups.left_out_scores(services.db, project)
@@ -87,7 +92,7 @@ def list_notices(services: Reader, project: str) -> dict[str, list[Notice]]:
             "Its scores all lie between 0 and 1, but the scale runs to 100. Should they be multiplied by 100?"
         )
         notices.append(Notice(rule=rule, reason="scale_suspect", count=None, message=message))
-    return {"notices": notices}
+    return notices
 
 
 @router.get("/config")

@@ -29,10 +29,14 @@ _SHORTEST_COMMIT = 7
 _STATUS_ERROR = 2
 
 
+def window_end(alert: Alert, now: datetime) -> int:
+    present = hour_of(now) + 1
+    return min(alert.closed or present, present)
+
+
 def outline(db: Database, project: str, alert: Alert, now: datetime) -> dict[str, Any]:
     """The part of the explanation that needs only the hourly sums."""
-    present = hour_of(now) + 1
-    end = min(alert.closed or present, present)
+    present, end = hour_of(now) + 1, window_end(alert, now)
     return {
         "window": {"from": iso(time_of(alert.start)), "to": iso(time_of(end))},
         "before": None if alert.baseline is None else round(alert.baseline, 2),
@@ -42,8 +46,7 @@ def outline(db: Database, project: str, alert: Alert, now: datetime) -> dict[str
 
 
 def explain(db: Database, project: str, alert: Alert, now: datetime) -> dict[str, Any]:
-    body, present = outline(db, project, alert, now), hour_of(now) + 1
-    end = min(alert.closed or present, present)
+    body, end = outline(db, project, alert, now), window_end(alert, now)
     if alert.detector == "silence":
         cause = "the agent has no traffic, its scores do not reach the collector, or its judge is failing"
         return body | {"conversations": [], "cause": cause, "causes": [], "system": None}

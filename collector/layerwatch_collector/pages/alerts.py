@@ -1,6 +1,7 @@
 """One alert: what fell, why, the conversations to read, the system message to check, and Accept."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import parse_qs
@@ -16,16 +17,17 @@ from layerwatch_collector.api.drift import (
     undo_acceptance,
 )
 from layerwatch_collector.api.rules import get_rules, get_system_message
-from layerwatch_collector.jobs.drift_explanation import outline
+from layerwatch_collector.jobs.drift_explanation import outline, window_end
 from layerwatch_collector.otlp import bodies
 from layerwatch_collector.otlp.records import Rejected
-from layerwatch_collector.pages import causes, charts, formats, listing, state
+from layerwatch_collector.pages import causes, charts, listing, state
 from layerwatch_collector.pages.errors import project_pages
 from layerwatch_collector.pages.rendering import Links, render
 from layerwatch_collector.pages.system_messages import abridged, marked
 from layerwatch_collector.services import Services
 from layerwatch_collector.store import conversations, drift, judging
 from layerwatch_detectors.drift.alerts import MEAN
+from layerwatch_detectors.drift.cells import time_of
 from layerwatch_detectors.judge.extraction import locate
 
 router = project_pages()
@@ -46,13 +48,19 @@ def alert_page(services: Reader, request: Request, project: str, alert_id: str) 
     if not found or not alert:
         raise HTTPException(404, "no such alert")
     related = [other for other in alerts if other["page"] == found.page and other is not alert]
-    sketch, silence = outline(db, project, found, datetime.now(UTC)), found.detector == "silence"
-    window, rule = sketch["window"], "" if found.rule == MEAN else found.rule
-    period = formats.moment(window["from"]), formats.moment(window["to"])
-    rows = [] if silence else listing.lowest(db, project, rule, found.scope, period, 1, _WORST)[0]
-    failing = {one["rule"] for one in (alert, *related)}
-    if failing == {MEAN}:
-        failing = {row.rule for row in rows[:1]}
+    now, silence = datetime.now(UTC), found.detector == "silence"
+    rule, period = (
+        "" if found.rule == MEAN else found.rule,
+        (time_of(found.start), time_of(window_end(found, now))),
+    )
+    with ThreadPoolExecutor(1) as beside:  # queries leave Python free, so two at once are quicker
+        outlined = beside.submit(outline, db, project, found, now)
+        tally = beside.submit(judging.tally, db, project)
+        rows = [] if silence else listing.lowest(db, project, rule, found.scope, period, 1, _WORST)[0]
+        failing = {one["rule"] for one in (alert, *related)} - {MEAN} or {row.rule for row in rows[:1]}
+        system = None if silence else _system_message(services, project, rows, failing)
+    sketch = outlined.result()
+    window = sketch["window"]
     context = {
         "alert": alert,
         "related": related,
@@ -61,8 +69,8 @@ def alert_page(services: Reader, request: Request, project: str, alert_id: str) 
         "chart": charts.score_chart(sketch["chart"], window["from"], alert["closed"] and window["to"]),
         "rows": rows,
         "filters": {"rule": rule, **window, "segment": alert["segment"], "tenant": alert["tenant"]},
-        "system": None if silence else _system_message(services, project, rows, failing),
-        "problems": list(state.judge_problems(judging.tally(db, project))),
+        "system": system,
+        "problems": list(state.judge_problems(tally.result())),
         "may_accept": _may_accept(request, project),
         "longest_note": LONGEST_NOTE,
         # Last, because a first explanation slows down whatever runs beside it.
@@ -118,12 +126,15 @@ def _system_message(
     """The one that the worst conversations ran with, since each tenant may have its own."""
     db, ids = services.db, [row.summary.id for row in rows]
     versions = [judgement.system for judgement in judging.judgements(db, project, ids).values()]
-    version = next((name for name in versions if name and judging.system_message(db, project, name)), None)
+    version = next(filter(None, versions), None)
     if not version and (unjudged := [row.summary.id for row in rows if row.summary.system_digest]):
         return _as_sent(services, project, unjudged[0], failing)
     if not (version := version or next(iter(judging.system_messages(db, project, 1)), None)):
         return None
-    message = get_system_message(services, project, version)
+    try:
+        message = get_system_message(services, project, version)
+    except HTTPException:  # that version is no longer kept, which must not hide the alert
+        return _as_sent(services, project, ids[0], failing) if ids else None
     rules = [rule for rule in message["rules"] if rule["name"] in failing]
     return message | {
         "rules": rules,

@@ -1,6 +1,7 @@
 """Every project at a glance, and one project in full."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,7 +9,7 @@ from fastapi import Request, Response
 
 from layerwatch_collector.api.common import Anyone, Reader, allowed_projects
 from layerwatch_collector.api.drift import settled_series, stored_alerts
-from layerwatch_collector.api.projects import list_notices
+from layerwatch_collector.api.projects import settled_notices
 from layerwatch_collector.api.rules import get_rules
 from layerwatch_collector.pages import charts, gates, state
 from layerwatch_collector.pages.errors import page_router
@@ -52,15 +53,17 @@ def overview(services: Anyone, request: Request, q: str = "", page: PageNumber =
 @router.get("/projects/{project:text}")
 def project_page(services: Reader, request: Request, project: str, rule: str = "") -> Response:
     state.require_project(services, project)
-    notices = list_notices(services, project)["notices"]
-    (card,) = _cards(services, {project: state.drift_status(services, project)})
-    series = settled_series(services, project, rule or MEAN)
+    status = state.drift_status(services, project)
+    with ThreadPoolExecutor(2) as beside:
+        notices = beside.submit(settled_notices, services, project)
+        cards = beside.submit(_cards, services, {project: status})
+        series, rules = settled_series(services, project, rule or MEAN), get_rules(services, project)["rules"]
     while series["points"] and series["points"][0]["mean"] is None:
         del series["points"][0]
     context = {
-        "card": card,
-        "notices": notices,
-        "unscorable": [one for one in get_rules(services, project)["rules"] if one["problem"]],
+        "card": cards.result()[0],
+        "notices": notices.result(),
+        "unscorable": [one for one in rules if one["problem"]],
         "charted": rule or MEAN,
         "chart": charts.score_chart(series),
     }

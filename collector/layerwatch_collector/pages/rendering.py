@@ -1,6 +1,7 @@
 """Templates, links, and the headers that every page carries."""
 
 import hashlib
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +81,16 @@ class Pager:
     def link(self, number: int) -> str:
         """The same page and filters."""
         return "?" + urlencode({**self.query, "page": number}, safe=":")
+
+
+def compile_ahead() -> None:
+    """So that the first visitor, who may have been paged, does not wait for it."""
+
+    def compile_all() -> None:
+        for name in _templates.list_templates():
+            _templates.get_template(name)
+
+    threading.Thread(target=compile_all, name="layerwatch-templates", daemon=True).start()
 
 
 def render(

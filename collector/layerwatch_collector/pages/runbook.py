@@ -62,7 +62,7 @@ def _unlink_other_docs(tokens: list[Token]) -> None:
     for token in tokens:
         if token.type == "link_open" and not re.match(r"#|/|https?:", href := str(token.attrs["href"])):
             target, token.hidden = href.partition("#")[0], True
-        elif token.type == "text" and token.content == target:
+        elif target and token.type == "text" and token.content == target:
             token.content = "the manual"
         elif token.type == "link_close" and target:
             token.type, token.content, target = "text", f" (docs/{target})", ""
