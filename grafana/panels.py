@@ -14,6 +14,8 @@ RULE = f'{PROJECT}, rule=~"$rule"'
 PROJECT_PAGE = "${layerwatch:raw}/projects/${__field.labels.project:percentencode}"
 ROW_PROJECT_PAGE = "${layerwatch:raw}/projects/${__data.fields.project:percentencode}"
 
+_DEFAULT_ADDRESS = "http://localhost:4318"
+
 
 def board(
     name: str,
@@ -25,12 +27,11 @@ def board(
     by_rule: bool = False,
 ) -> dashboard.Dashboard:
     address = (
-        dashboard.QueryVariable("layerwatch")
+        dashboard.TextBoxVariable("layerwatch")
         .label("Layerwatch")
-        .description("Where the links lead: the collector's --public-url.")
-        .query('label_values(layerwatch_info{public_url!=""}, public_url)')
-        .datasource(SOURCE)
-        .refresh(models.VariableRefresh.ON_DASHBOARD_LOAD)
+        .description("Where the links lead: the collector's public address, with no slash at the end.")
+        .default_value(_DEFAULT_ADDRESS)
+        .current(models.VariableOption(text=_DEFAULT_ADDRESS, value=_DEFAULT_ADDRESS))
     )
     variables = [
         dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"),

@@ -17,6 +17,10 @@ inhibit_rules:
   - source_matchers: [alertname = LayerwatchDrift]
     target_matchers: [alertname = LayerwatchDriftWarning, rule = "(mean)"]
     equal: [job, project]
+  # A page that is named after the mean covers whichever rules fell with it.
+  - source_matchers: [alertname = LayerwatchDrift, rule = "(mean)"]
+    target_matchers: [alertname = LayerwatchDriftWarning]
+    equal: [job, project]
   # An outage is one page, without its consequences.
   - source_matchers: [alertname =~ "Layerwatch(Collector|Store)Down"]
     target_matchers: [alertname =~ "Layerwatch(DetectorStalled|JobStalled|ScrapeIncomplete|RequestsRefused)"]

@@ -112,3 +112,26 @@ def test_a_page_silences_its_own_warnings_and_reaches_stand_ins_for_pagerduty_an
         f"cafe: topic fell{links}",
         f"&lt;!channel&gt;: tone fell{links}",
     }
+
+
+def test_a_page_about_the_mean_and_an_outage_silence_their_consequences(tmp_path):
+    causes = [
+        alert("LayerwatchDrift", "cafe", "(mean)", "page"),
+        alert("LayerwatchStoreDown", "", "", "page"),
+    ]
+    consequences = [
+        alert("LayerwatchDriftWarning", "cafe", "tone", "warning"),
+        alert("LayerwatchDetectorStalled", "", "", "page"),
+    ]
+    receivers = load(ALERTMANAGER / "alertmanager.yml")["receivers"]
+    with (
+        monitoring.alertmanager(programs().alertmanager, receivers, tmp_path) as address,
+        httpx.Client(base_url=f"{address}/api/v2", trust_env=False) as http,
+    ):
+        http.post("/alerts", json=causes + consequences).raise_for_status()
+
+        def heard():
+            alerts = http.get("/alerts", params={"inhibited": "false"}).json()
+            return {one["labels"]["alertname"] for one in alerts}
+
+        eventually(lambda: heard() == {"LayerwatchDrift", "LayerwatchStoreDown"})
