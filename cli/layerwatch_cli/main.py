@@ -58,19 +58,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    args = parser_for(argv[0] if argv else "").parse_args(argv or ["--help"])
+    return int(args._run(args))
+
+
+def parser_for(chosen: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="layerwatch", description="Says which layer of an LLM agent broke.")
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        if argv[:1] == [name]:
+        if name == chosen:
             module = importlib.import_module(
                 f"layerwatch_cli.commands.{'import_' if name == 'import' else name}"
             )
             module.add_arguments(command)
             command.set_defaults(_run=module.run)
-    args = parser.parse_args(argv or ["--help"])
-    return int(args._run(args))
+    return parser
 
 
 def _explain(error: Exception) -> None:
