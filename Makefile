@@ -35,4 +35,4 @@ bench: setup
 
 # Pins what is installed now, once the tests pass with it.
 constraints:
-	$(BIN)/python -m pip list --format freeze --exclude-editable > constraints.txt
+	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude setuptools --exclude uv > constraints.txt

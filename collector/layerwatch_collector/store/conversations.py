@@ -15,6 +15,7 @@ from layerwatch_collector.store.traces import StoredSpan
 from layerwatch_detectors.conversations import Conversation
 
 _IDS_PER_QUERY = 100
+_HINTS_PER_QUERY = 1000
 _UNSCORED = 101
 _FOR_EVER = 2**63
 
@@ -23,7 +24,8 @@ _SUMMARY = """id, start, tenant, segment, model, release, system_digest, revisio
     mapFromArrays(rules::Array(String), c.scores) AS scores"""
 _IN_PERIOD = "project = {project:String} AND hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32}"
 _HINTS = f"""SELECT score, hour, id FROM ranking WHERE {_IN_PERIOD} AND rule = {{rule:String}}
-    ORDER BY score, hour, id LIMIT {{hints:UInt64}}"""
+    AND score >= {{score:Float64}} AND (score, hour, id) > ({{score:Float64}}, {{hour:UInt32}}, {{id:String}})
+    ORDER BY score, hour, id LIMIT {{limit:UInt64}}"""
 
 
 @dataclass(frozen=True)
@@ -99,30 +101,43 @@ def lowest(
     offset: int = 0,
 ) -> list[Summary]:
     """Lowest first by the rule's score. With no rule: by the overall score, then the unscored."""
-    parameters = _period(project, start, end) | {"rule": rule, "limit": limit, "offset": offset}
-    hints = 2 * (offset + limit)
-    while True:
-        # A hint may be stale, so only rows up to the last hint are known to be in their right place.
-        last = db.tuples(f"{_HINTS.replace('LIMIT', 'LIMIT 1 OFFSET')}", **parameters, hints=hints - 1)
-        score, hour, name = last[0] if last else (_UNSCORED + 1, 0, "")
-        rows = db.rows(
-            f"""WITH if({{rule:String}} = '', ifNull(overall, {_UNSCORED}),
-                c.scores[indexOf(rules, {{rule:String}})]) AS rank
-            SELECT {_SUMMARY} FROM conversations AS c FINAL
-            WHERE {_IN_PERIOD} AND (hour, id) IN (SELECT hour, id FROM ({_HINTS}))
-                AND NOT deleted AND start >= {{start:UInt64}} AND start < {{end:UInt64}}
-                AND ({{rule:String}} = '' OR has(rules, {{rule:String}}))
-                AND (rank, hour, id) <= ({{score:Float64}}, {{hour:UInt32}}, {{id:String}})
-            ORDER BY rank, hour, id LIMIT {{limit:UInt64}} OFFSET {{offset:UInt64}}""",
-            **parameters,
-            hints=hints,
-            score=score,
-            hour=hour,
-            id=name,
+    period = _period(project, start, end)
+    found: list[Summary] = []
+    after, spare = (-1.0, 0, ""), 8
+    while len(found) < offset + limit:
+        wanted = min(offset + limit - len(found) + spare, _HINTS_PER_QUERY)
+        hints = db.tuples(
+            _HINTS, **period, rule=rule, score=after[0], hour=after[1], id=after[2], limit=wanted
         )
-        if len(rows) == limit or not last:
-            return [Summary(**row) for row in rows]
-        hints *= 4
+        current = _current(db, project, [(hour, name) for _, hour, name in hints])
+        for score, hour, name in dict.fromkeys(map(tuple, hints)):
+            # A hint is stale if the conversation has since been rescored, moved or erased.
+            summary = current.get((hour, name))
+            if summary and _rank(summary, rule) == score and period["start"] <= summary.start < period["end"]:
+                found.append(summary)
+        if len(hints) < wanted:
+            break
+        after, spare = tuple(hints[-1]), spare * 4
+    return found[offset : offset + limit]
+
+
+def _rank(summary: Summary, rule: str) -> float | None:
+    if rule:
+        return summary.scores.get(rule)
+    return _UNSCORED if summary.overall is None else summary.overall
+
+
+def _current(db: Database, project: str, places: Sequence[tuple[int, str]]) -> dict[tuple[int, str], Summary]:
+    # For scattered keys, picking the latest version here takes half the time that FINAL does.
+    rows = db.rows(
+        f"""SELECT hour, deleted, {_SUMMARY} FROM conversations AS c
+        PREWHERE project = {{project:String}} AND (hour, id) IN {{places:Array(Tuple(UInt32, String))}}
+        ORDER BY version""",
+        project=project,
+        places=places,
+    )
+    latest = {(row.pop("hour"), row["id"]): row for row in rows}
+    return {place: Summary(**row) for place, row in latest.items() if not row.pop("deleted")}
 
 
 def sample(
