@@ -8,7 +8,7 @@ from layerwatch._masking import Masker
 from layerwatch_collector import conventions
 from layerwatch_collector.otlp.records import Attributes, Log, Span
 
-Record = TypeVar("Record", Span, Log)
+Record = TypeVar("Record", bound=Span | Log)
 
 
 def masked(records: Iterable[Record], masker: Masker) -> Iterator[Record]:
@@ -23,7 +23,7 @@ def masked(records: Iterable[Record], masker: Masker) -> Iterator[Record]:
             record.status_message = masker.text(record.status_message)
             for part in (*(record.events or ()), *(record.links or ())):
                 _mask(part["attributes"], masker)
-        else:
+        elif isinstance(record, Log):
             record.body = masker.value(record.body)
         yield record
 

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 from urllib.parse import unquote, urlsplit
 
 import clickhouse_connect
@@ -114,7 +114,7 @@ class Database:
 
     def copy_out(self, table: str, file: IO[bytes]) -> None:
         with self._client() as client, client.raw_stream(f"SELECT * FROM {table}", fmt="Native") as stream:
-            file.writelines(iter(lambda: stream.read(2**20), b""))
+            shutil.copyfileobj(cast(IO[bytes], stream), file, 2**20)
 
     def copy_in(self, table: str, file: IO[bytes]) -> None:
         with self._client() as client:
