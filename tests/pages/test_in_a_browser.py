@@ -108,7 +108,7 @@ def test_another_site_can_link_to_an_alert_but_neither_accept_nor_frame_it(colle
     expect(tab.locator(":focus")).to_have_css("outline-style", "solid")
     tab.keyboard.press("Enter")
     expect(tab.locator("#accept h2")).to_have_text("Accepted")
-    assert collector.get("alerts", state="accepted")["alerts"][0]["note"] == "Intended"
+    assert {alert["note"] for alert in collector.get("alerts", state="accepted")["alerts"]} == {"Intended"}
 
 
 def test_uncovered_never_has_the_colour_of_passing(collector, open_tab):

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from layerwatch_detectors import schema
-from layerwatch_detectors.drift.alerts import Acceptance, Alert, group_into_pages
+from layerwatch_detectors.drift.alerts import MEAN, Acceptance, Alert, group_into_pages
 from layerwatch_detectors.drift.cells import hour_of, iso
 from layerwatch_detectors.errors import InputError
 
@@ -41,6 +41,16 @@ class Decision:
     acceptances: tuple[Acceptance, ...]
     undone: str | None = None
 
+    def concerns(self, alert: Alert) -> bool:
+        """Accepting a page also closes the other detector's alerts on the same rules."""
+        return alert.id in self.alerts or (
+            alert.resolution == "accepted"
+            and any(
+                one.rule in (alert.rule, MEAN) and abs(one.hour - (alert.closed or 0)) <= 1
+                for one in self.acceptances
+            )
+        )
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -61,8 +71,8 @@ class Decisions:
     def acceptances(self) -> list[Acceptance]:
         return [one for decision in self.decisions if not decision.undone for one in decision.acceptances]
 
-    def about(self, alert_id: str) -> list[Decision]:
-        return [decision for decision in self.decisions if alert_id in decision.alerts]
+    def about(self, alert: Alert) -> list[Decision]:
+        return [decision for decision in self.decisions if decision.concerns(alert)]
 
 
 def check_version(data: Any) -> None:
@@ -112,7 +122,7 @@ def accept(ledger: Ledger, decisions: Decisions, alert: Alert, note: str, now: d
     """Accepts every open alert on this alert's page. Accepting twice changes nothing."""
     alerts = [other for other in ledger.standing if other.page == alert.page and other.closed is None]
     if not alerts:
-        if any(not decision.undone for decision in decisions.about(alert.id)):
+        if any(not decision.undone for decision in decisions.about(alert)):
             return decisions
         raise InputError(f"alert {alert.id} has already closed, so there is nothing to accept")
     hour = hour_of(now)
@@ -127,11 +137,11 @@ def accept(ledger: Ledger, decisions: Decisions, alert: Alert, note: str, now: d
 
 
 def undo(decisions: Decisions, alert: Alert, now: datetime) -> Decisions:
-    if not decisions.about(alert.id):
+    if not decisions.about(alert):
         raise InputError(f"alert {alert.id} was never accepted, so there is nothing to undo")
     return Decisions(
         decisions=tuple(
-            replace(decision, undone=decision.undone or iso(now)) if alert.id in decision.alerts else decision
+            replace(decision, undone=decision.undone or iso(now)) if decision.concerns(alert) else decision
             for decision in decisions.decisions
         )
     )

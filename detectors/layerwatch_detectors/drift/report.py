@@ -48,7 +48,7 @@ def entry_json(
     body["closed"] = body["closed"] and min(body["closed"], entry.ended or body["closed"])
     body["acceptances"] = [
         {"time": decision.time, "note": decision.note, "undone": decision.undone}
-        for decision in decisions.about(entry.alert.id)
+        for decision in decisions.about(entry.alert)
     ]
     body["note"] = next((one["note"] for one in body["acceptances"] if not one["undone"]), None)
     return body
