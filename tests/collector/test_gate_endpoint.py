@@ -58,6 +58,10 @@ def test_a_commit_is_the_worst_of_its_suites_each_by_its_latest_run(collector):
     finish(collector, "2", True, commit="abc", suite="py312")
     failed = ask(collector, commit="abc")
     assert (failed.status_code, failed.json()["suspects"]) == (409, ["routing"])
+    shared_id = collector.http.put(
+        collector.route("runs", "1"), json=RUN | {"commit": "abc", "suite": "py312"}
+    )
+    assert (shared_id.status_code, "its own run id" in shared_id.text) == (400, True)
     finish(collector, "3", True, commit="abc", suite="py311")
     assert ask(collector, commit="abc").status_code == 200
     assert [run["id"] for run in collector.get("runs", commit="abc")["runs"]] == ["3", "2", "1"]

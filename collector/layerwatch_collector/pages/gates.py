@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from layerwatch_collector.store import pages, runs
+from layerwatch_collector.store import configs, rollups, runs
 from layerwatch_collector.store.database import Database
 
 _MOST_KEPT = 200
@@ -31,10 +31,10 @@ def results(db: Database, headers: Sequence[runs.Header]) -> list[GateRun]:
     if not headers:
         return []
     # Counted before the spans are read, so that one that arrives meanwhile causes another reading.
-    counts, kept = pages.case_counts(db, headers), _kept.get(db, {})
+    counts, kept = runs.case_counts(db, headers), _kept.get(db, {})
     found = {header: kept[header, count] for header, count in counts.items() if (header, count) in kept}
     if missing := [header for header in counts if header not in found]:
-        found |= pages.run_results(db, missing)
+        found |= runs.results(db, missing)
         # A new dictionary, since other requests are reading the old one.
         known = kept | {(header, counts[header]): result for header, result in found.items()}
         _kept[db] = dict(list(known.items())[-_MOST_KEPT:])
@@ -42,9 +42,9 @@ def results(db: Database, headers: Sequence[runs.Header]) -> list[GateRun]:
 
 
 def summaries(db: Database, projects: list[str]) -> dict[str, Gate]:
-    configs, seen = pages.configs_of(db, projects), pages.layers_seen(db, projects)
-    branches = {project: config.gate.main_branch for project, config in configs.items()}
-    recent = pages.latest_runs(db, branches)
+    settings, seen = configs.of_projects(db, projects), rollups.layers_seen(db, projects)
+    branches = {project: config.gate.main_branch for project, config in settings.items()}
+    recent = runs.latest(db, branches)
     chosen = [
         header
         for project, branch in branches.items()
@@ -55,7 +55,7 @@ def summaries(db: Database, projects: list[str]) -> dict[str, Gate]:
         project: _summary(
             [run for run in decided if run.header.project == project],
             branches[project],
-            {*configs[project].layers, *seen.get(project, ())},
+            {*settings[project].layers, *seen.get(project, ())},
         )
         for project in projects
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from layerwatch_collector.resolution import Verdict
-from layerwatch_collector.store import conversations, pages
+from layerwatch_collector.store import conversations
 from layerwatch_collector.store.database import Database
 from layerwatch_detectors.conversations import Message
 from layerwatch_detectors.drift.alerts import Scope
@@ -33,7 +33,7 @@ def lowest(
     """One page, and whether another follows."""
     offset = (page - 1) * size
     if scope.segment or scope.tenant:
-        found = pages.lowest_in_scope(db, project, rule, scope, *period, size + 1, offset)
+        found = conversations.lowest_in_scope(db, project, rule, scope, *period, size + 1, offset)
     else:
         found = conversations.lowest(db, project, rule, *period, size + 1, offset)
     shown = found[:size]

@@ -15,7 +15,7 @@ from layerwatch_collector.pages import charts, gates, state
 from layerwatch_collector.pages.errors import page_router
 from layerwatch_collector.pages.rendering import PageNumber, Pager, render
 from layerwatch_collector.services import Services
-from layerwatch_collector.store import drift, judging, pages, projects, rollups
+from layerwatch_collector.store import drift, judging, projects, rollups
 from layerwatch_detectors.drift.alerts import MEAN
 from layerwatch_detectors.drift.cells import hour_of
 
@@ -86,7 +86,7 @@ def _cards(services: Services, statuses: Mapping[str, Mapping[str, Any]]) -> lis
     db, names = services.db, list(statuses)
     if not names:
         return []
-    trends = pages.daily_means(db, names, hour_of(datetime.now(UTC)), _TREND_DAYS)
+    trends = rollups.daily_means(db, names, hour_of(datetime.now(UTC)), _TREND_DAYS)
     summaries, tallies, counts = (
         gates.summaries(db, names),
         judging.tallies(db),

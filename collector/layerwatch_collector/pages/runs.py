@@ -9,7 +9,7 @@ from layerwatch_collector.api.common import Reader
 from layerwatch_collector.pages import gates, state
 from layerwatch_collector.pages.errors import project_pages
 from layerwatch_collector.pages.rendering import PageNumber, Pager, render
-from layerwatch_collector.store import pages, runs
+from layerwatch_collector.store import runs
 from layerwatch_detectors.gate import wording
 
 router = project_pages()
@@ -25,7 +25,14 @@ def run_list(
 ) -> Response:
     state.require_project(services, project)
     branch, commit, offset = branch.strip(), commit.strip(), (page - 1) * _RUNS_PER_PAGE
-    headers = pages.run_headers(services.db, project, branch, commit, _RUNS_PER_PAGE + 1, offset)
+    headers = runs.headers(
+        services.db,
+        project,
+        commit_prefix=commit,
+        branch=branch or None,
+        limit=_RUNS_PER_PAGE + 1,
+        offset=offset,
+    )
     context = {
         "runs": gates.results(services.db, headers[:_RUNS_PER_PAGE]),
         "branch": branch,
@@ -39,7 +46,7 @@ def run_list(
 def run_page(
     services: Reader, request: Request, project: str, run_id: str, layer: str = "", page: PageNumber = 1
 ) -> Response:
-    header = pages.run_header(services.db, project, run_id)
+    header = runs.header(services.db, project, run_id)
     found = gates.results(services.db, [header] if header else [])
     if not found:
         hint = "; its spans are here, but nothing said which cases to expect"
@@ -51,7 +58,7 @@ def run_page(
         (failure for failure in result["failures"] if layer in ("", failure["layer"])),
         key=lambda failure: (rank.get(failure["origin"], len(rank)), failure["layer"] != failure["origin"]),
     )
-    history = pages.run_headers(services.db, project, "", "", _RUNS_BESIDE, 0, found[0].header.announced)
+    history = runs.headers(services.db, project, until=found[0].header.announced, limit=_RUNS_BESIDE)
     context = {
         "run": found[0],
         "slices": _worst_first(result),

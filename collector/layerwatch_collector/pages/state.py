@@ -11,7 +11,7 @@ from layerwatch_collector.jobs.drift import refresh
 from layerwatch_collector.jobs.judge_bench import spent_today
 from layerwatch_collector.pages import formats
 from layerwatch_collector.services import Services
-from layerwatch_collector.store import drift, pages
+from layerwatch_collector.store import drift, projects
 from layerwatch_collector.store.judging import Tally
 from layerwatch_detectors.drift.cells import hour_of
 
@@ -21,7 +21,7 @@ _JUDGES = {"local": "The judge", "llm": "The LLM judge"}
 
 
 def require_project(services: Services, project: str) -> None:
-    if not pages.project_exists(services.db, project):
+    if not projects.exists(services.db, project):
         raise HTTPException(404, "nothing has been stored for a project of this name")
 
 

@@ -14,8 +14,14 @@ _OPERATORS = "operator-config"  # what `serve --config` last stored, to tell it 
 
 def get(db: Database, project: str) -> Config:
     """The defaults, where nothing was pushed."""
-    stored = documents.get(db, _KIND, project)
-    return parse_config(stored) if stored else Config(project)
+    return of_projects(db, [project])[project]
+
+
+def of_projects(db: Database, projects: list[str]) -> dict[str, Config]:
+    stored = documents.get_many(db, _KIND, [(project, "") for project in projects])
+    return {
+        name: parse_config(stored[name, ""]) if (name, "") in stored else Config(name) for name in projects
+    }
 
 
 def rules(db: Database, project: str) -> dict[str, Rule]:

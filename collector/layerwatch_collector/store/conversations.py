@@ -13,6 +13,7 @@ from layerwatch_collector.store.database import Database
 from layerwatch_collector.store.settling import by_trace, candidates
 from layerwatch_collector.store.traces import StoredSpan
 from layerwatch_detectors.conversations import Conversation
+from layerwatch_detectors.drift.alerts import Scope
 
 _IDS_PER_QUERY = 100
 _HINTS_PER_QUERY = 1000
@@ -119,6 +120,36 @@ def lowest(
             break
         after, spare = tuple(hints[-1]), spare * 4
     return found[offset : offset + limit]
+
+
+def lowest_in_scope(
+    db: Database,
+    project: str,
+    rule: str,
+    scope: Scope,
+    start: datetime | None,
+    end: datetime | None,
+    limit: int,
+    offset: int,
+) -> list[Summary]:
+    """As `lowest`, whose index knows no segment or tenant."""
+    rank = "c.scores[indexOf(rules, {rule:String})]" if rule else f"ifNull(overall, {_UNSCORED})"
+    chosen = f"""FROM conversations AS c FINAL
+        WHERE {_IN_PERIOD} AND NOT deleted
+            AND start >= {{start:UInt64}} AND start < {{end:UInt64}}
+            AND {"has(rules, {rule:String})" if rule else "true"}
+            AND {"segment = {segment:String}" if scope.segment else "true"}
+            AND {"tenant = {tenant:String}" if scope.tenant else "true"}"""
+    parameters = _period(project, start, end) | {"rule": rule, **vars(scope)}
+    # The page is found from few columns, and only its rows are read in full.
+    keys = db.tuples(
+        f"SELECT hour, id {chosen} ORDER BY {rank}, hour, id LIMIT {{limit:UInt64}} OFFSET {{offset:UInt64}}",
+        **parameters,
+        limit=limit,
+        offset=offset,
+    )
+    current = _current(db, project, list(map(tuple, keys)))
+    return [current[hour, name] for hour, name in keys if (hour, name) in current]
 
 
 def _rank(summary: Summary, rule: str) -> float | None:

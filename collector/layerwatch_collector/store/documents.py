@@ -52,3 +52,15 @@ def of_kind(db: Database, kind: str) -> dict[tuple[str, str], Any]:
         kind=kind,
     )
     return {(project, key): orjson.loads(body) for project, key, body in rows}
+
+
+def get_many(db: Database, kind: str, keys: list[tuple[str, str]]) -> dict[tuple[str, str], Any]:
+    """Those that exist, by project and key."""
+    rows = db.tuples(
+        """SELECT project, key, body FROM documents FINAL
+        WHERE kind = {kind:String} AND (project, key) IN {keys:Array(Tuple(String, String))} AND body != ''
+        """,
+        kind=kind,
+        keys=keys,
+    )
+    return {(project, key): orjson.loads(body) for project, key, body in rows}

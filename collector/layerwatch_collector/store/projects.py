@@ -2,6 +2,11 @@
 
 from layerwatch_collector.store.database import Database
 
+_HAS_ROWS = " UNION ALL ".join(
+    f"(SELECT 1 FROM {table} WHERE project = {{project:String}} LIMIT 1)"
+    for table in ("score_hours", "layer_days", "queue", "documents")
+)
+
 
 def names(db: Database) -> list[str]:
     return db.column(
@@ -12,3 +17,7 @@ def names(db: Database) -> list[str]:
             UNION ALL SELECT DISTINCT project FROM documents)
         WHERE project != '' ORDER BY project"""
     )
+
+
+def exists(db: Database, project: str) -> bool:
+    return bool(db.tuples(_HAS_ROWS, project=project))

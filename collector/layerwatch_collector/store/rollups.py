@@ -1,5 +1,6 @@
 """Hourly score sums and per-layer totals, so that drift and scrapes never read raw history."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -198,6 +199,33 @@ def releases(db: Database, updated_after: int = 0) -> list[list[Any]]:
         GROUP BY project, name HAVING max(version) > {after:UInt64} ORDER BY first DESC""",
         after=updated_after,
     )
+
+
+def daily_means(
+    db: Database, projects: list[str], this_hour: int, days: int
+) -> dict[tuple[str, str], list[float | None]]:
+    """By project and rule, the means of days of 24 hours that end with this one, the oldest first."""
+    means: dict[tuple[str, str], list[float | None]] = defaultdict(lambda: [None] * days)
+    for project, rule, day, mean in db.tuples(
+        """SELECT project, c.rule AS rule, intDiv(hour - {first:UInt32}, 24) AS day, sum(c.total) / sum(c.n)
+        FROM score_hours FINAL ARRAY JOIN cells AS c
+        WHERE project IN {projects:Array(String)} AND hour BETWEEN {first:UInt32} AND {last:UInt32}
+        GROUP BY project, rule, day""",
+        projects=projects,
+        first=this_hour + 1 - 24 * days,
+        last=this_hour,
+    ):
+        means[project, rule][day] = mean
+    return dict(means)
+
+
+def layers_seen(db: Database, projects: list[str]) -> dict[str, list[str]]:
+    rows = db.tuples(
+        """SELECT project, groupUniqArray(c.layer) FROM layer_days FINAL ARRAY JOIN cells AS c
+        WHERE project IN {projects:Array(String)} AND c.layer != '' GROUP BY project""",
+        projects=projects,
+    )
+    return dict(rows)
 
 
 def _groups(periods: Collection[int]) -> Iterator[list[int]]:

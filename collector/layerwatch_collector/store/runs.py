@@ -1,5 +1,7 @@
 """Gate runs: what was announced, the case spans that arrived, and the verdict that follows."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +9,13 @@ import orjson
 
 from layerwatch_collector.store import documents
 from layerwatch_collector.store.database import Database
+from layerwatch_detectors.errors import InputError
 from layerwatch_detectors.gate import runs, verdict
 
 _BODY = "run"
 _HEADER = "run-header"  # small, so that lists need not read every lock
+_MOST_SUITES = 50
+_OF_RUNS = "FROM case_spans WHERE (project, run_id) IN {runs:Array(Tuple(String, String))}"
 
 
 @dataclass(frozen=True)
@@ -25,28 +30,47 @@ class Header:
 
 def announce(db: Database, project: str, run_id: str, body: Any) -> None:
     run = runs.parse_run(body)
-    now = db.clock()
+    now, earlier = db.clock(), header(db, project, run_id)
+    # Matrix jobs that shared an id would replace each other, and a pass could hide a failure.
+    if earlier and earlier.commit == run.commit and earlier.suite != run.suite:
+        raise InputError(
+            f"run {run_id!r} belongs to the suite {earlier.suite!r}; give each suite its own run id"
+        )
     # With no attempt to tell them apart, spans from before a repeated announcement could pass for new ones.
-    repeated = not run.attempt and documents.get(db, _HEADER, project, run_id) is not None
+    repeated = not run.attempt and earlier is not None
     stored = {"run": body, "spans_after": now if repeated else 0}
-    header = {"commit": run.commit, "branch": run.branch, "suite": run.suite, "announced": now}
-    rows = [documents.row(_BODY, project, run_id, stored), documents.row(_HEADER, project, run_id, header)]
+    brief = {"commit": run.commit, "branch": run.branch, "suite": run.suite, "announced": now}
+    rows = [documents.row(_BODY, project, run_id, stored), documents.row(_HEADER, project, run_id, brief)]
     db.insert("documents", documents.COLUMNS, rows)
 
 
 def result(db: Database, project: str, run_id: str) -> dict[str, Any] | None:
-    stored = documents.get(db, _BODY, project, run_id)
-    if stored is None:
-        return None
-    spans = db.column(
-        """SELECT DISTINCT attributes FROM case_spans WHERE project = {project:String}
-        AND run_id = {run:String} AND toUnixTimestamp64Nano(received) > {after:Int64}""",
-        project=project,
-        run=run_id,
-        after=stored["spans_after"],
-    )
-    results = [case for attributes in spans if (case := runs.result_from_span(orjson.loads(attributes)))]
-    return dict(verdict.decide(runs.parse_run(stored["run"]), results, run_id))
+    found = header(db, project, run_id)
+    return results(db, [found]).get(found) if found else None
+
+
+def results(db: Database, wanted: Sequence[Header]) -> dict[Header, dict[str, Any]]:
+    keys = {(run.project, run.id): run for run in wanted}
+    stored, cases = documents.get_many(db, _BODY, list(keys)), defaultdict(list)
+    for project, run, attributes, received in db.tuples(
+        f"""SELECT project, run_id, attributes, toUnixTimestamp64Nano(max(received)) {_OF_RUNS}
+        GROUP BY project, run_id, attributes""",
+        runs=list(stored),
+    ):
+        counts = received > stored[project, run]["spans_after"]
+        if counts and (case := runs.result_from_span(orjson.loads(attributes))):
+            cases[project, run].append(case)
+    return {
+        keys[key]: verdict.decide(runs.parse_run(body["run"]), cases[key], key[1])
+        for key, body in stored.items()
+    }
+
+
+def case_counts(db: Database, wanted: Sequence[Header]) -> dict[Header, int]:
+    """How many case spans each run has, which changes whenever its result may have."""
+    keys = {(run.project, run.id): run for run in wanted}
+    rows = db.tuples(f"SELECT project, run_id, count() {_OF_RUNS} GROUP BY project, run_id", runs=list(keys))
+    return dict.fromkeys(wanted, 0) | {keys[project, run]: count for project, run, count in rows}
 
 
 def has_spans(db: Database, project: str, run_id: str) -> bool:
@@ -56,9 +80,15 @@ def has_spans(db: Database, project: str, run_id: str) -> bool:
 
 def commit_result(db: Database, project: str, commit: str) -> dict[str, Any] | None:
     """The worst of the commit's suites, each by its latest run."""
-    latest = {header.suite: header for header in reversed(headers(db, project, commit=commit))}
-    answers = [answer for suite in sorted(latest) if (answer := result(db, project, latest[suite].id))]
+    by_suite = {run.suite: run for run in reversed(headers(db, project, commit=commit))}
+    found = results(db, list(by_suite.values()))
+    answers = [found[run] for run in sorted(found, key=lambda run: run.suite)]
     return dict(verdict.combine(answers)) if answers else None
+
+
+def header(db: Database, project: str, run_id: str) -> Header | None:
+    body = documents.get(db, _HEADER, project, run_id)
+    return Header(project, run_id, **body) if body else None
 
 
 def headers(
@@ -66,7 +96,9 @@ def headers(
     project: str,
     *,
     commit: str | None = None,
+    commit_prefix: str = "",
     branch: str | None = None,
+    until: int = 2**63,
     limit: int = 10_000,
     offset: int = 0,
 ) -> list[Header]:
@@ -75,17 +107,36 @@ def headers(
         """SELECT key, body FROM documents FINAL WHERE kind = {kind:String} AND project = {project:String}
             AND ({any_commit:Bool} OR JSONExtractString(body, 'commit') = {commit:String})
             AND ({any_branch:Bool} OR JSONExtractString(body, 'branch') = {branch:String})
+            AND startsWith(JSONExtractString(body, 'commit'), {prefix:String})
+            AND JSONExtractUInt(body, 'announced') <= {until:UInt64}
         ORDER BY version DESC LIMIT {limit:UInt64} OFFSET {offset:UInt64}""",
         kind=_HEADER,
         project=project,
         any_commit=commit is None,
         commit=commit or "",
+        prefix=commit_prefix,
+        until=until,
         any_branch=branch is None,
         branch=branch or "",
         limit=limit,
         offset=offset,
     )
     return [Header(project, key, **orjson.loads(body)) for key, body in rows]
+
+
+def latest(db: Database, main_branches: Mapping[str, str]) -> list[Header]:
+    """Each project's last runs on its main branch and off it, the latest first."""
+    rows = db.tuples(
+        f"""SELECT project, key, body FROM documents FINAL
+        WHERE kind = {{kind:String}} AND project IN {{projects:Array(String)}} AND body != ''
+        ORDER BY version DESC LIMIT {_MOST_SUITES}
+        BY project,
+            has({{mains:Array(Tuple(String, String))}}, (project, JSONExtractString(body, 'branch')))""",
+        kind=_HEADER,
+        projects=list(main_branches),
+        mains=list(main_branches.items()),
+    )
+    return [Header(project, key, **orjson.loads(body)) for project, key, body in rows]
 
 
 def projects(db: Database) -> list[str]:
