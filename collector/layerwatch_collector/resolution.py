@@ -105,7 +105,7 @@ def resolve(
 
 
 def _score(conversation: Resolved, rules: Mapping[str, Rule]) -> None:
-    latest: dict[tuple[str, str, str], tuple[int, float, Score]] = {}
+    latest: dict[tuple[str, str, str], Verdict] = {}
     left_out = set()
     for fragment in conversation.fragments:
         for fields in fragment.facts.get("scores", ()):
@@ -114,14 +114,14 @@ def _score(conversation: Resolved, rules: Mapping[str, Rule]) -> None:
             key = (score.rule, score.source, fragment.trace_id)
             if isinstance(points, str):
                 left_out.add((score.rule, points, key, score.time))
-            elif key not in latest or (score.time, -points) > (latest[key][0], -latest[key][1]):
-                latest[key] = (score.time, points, score)
+            elif key not in latest or (score.time, -points) > (latest[key].score.time, -latest[key].points):
+                latest[key] = Verdict(points, score.version, fragment.trace_id, score)
     conversation.left_out = sorted(entry[:2] for entry in left_out)
 
     by_rule = defaultdict(list)
-    for (name, _, trace_id), (_, points, score) in sorted(latest.items()):
-        if score.kind != "withdrawn":
-            by_rule[name].append(Verdict(points, score.version, trace_id, score))
+    for key in sorted(latest):
+        if latest[key].score.kind != "withdrawn":
+            by_rule[key[0]].append(latest[key])
     total = weights = 0.0
     for name, turns in by_rule.items():
         rule = rules.get(name)

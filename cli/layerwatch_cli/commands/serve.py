@@ -1,6 +1,7 @@
 """`layerwatch serve`: the collector."""
 
 import argparse
+import gc
 import logging
 import os
 import re
@@ -120,6 +121,9 @@ def run(args: argparse.Namespace) -> int:
     with server.running(settings) as collector:
         if not settings.clickhouse_url:
             _keep_temporary_files_in(settings.data / "tmp")
+        # Decoding makes many short-lived containers and no cycles, so collecting often only costs time.
+        gc.freeze()
+        gc.set_threshold(50_000)
         asked: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda received, _: asked.append(received))

@@ -21,9 +21,9 @@ def name(value: Any) -> str:
 
 
 def tokens(value: Any) -> int:
-    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
-        return int(value)
-    return int(value) if isinstance(value, int | float) and 0 < value < _MAX_TOKENS else 0
+    if type(value) is int or type(value) is float:
+        return int(value) if 0 < value < _MAX_TOKENS else 0
+    return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 10 else 0
 
 
 def cut_values(attributes: Attributes) -> bool:

@@ -79,10 +79,7 @@ class Pipeline:
         """Returns when all that was not refused is on disk."""
         refusals = Refusals()
         try:
-            loop = asyncio.get_running_loop()
-            batch = await loop.run_in_executor(
-                self._decoder, self._build, signal, decode, may_write, refusals
-            )
+            batch = await self._decode(lambda: self._build(signal, decode, may_write, refusals))
             if batch.records:
                 reserve(batch.size())
                 await asyncio.wrap_future(self.writer.submit(batch))
@@ -123,6 +120,13 @@ class Pipeline:
     def close(self) -> None:
         self._decoder.shutdown()
         self.writer.close()
+
+    async def _decode(self, build: Callable[[], Batch]) -> Batch:
+        self.writer.expected += 1
+        try:
+            return await asyncio.wrap_future(self._decoder.submit(build))
+        finally:
+            self.writer.expected -= 1
 
     def _build(
         self, signal: Signal, decode: Decode, may_write: Callable[[str], bool], refusals: Refusals

@@ -17,7 +17,7 @@ from layerwatch_collector.store import documents
 from layerwatch_collector.store.database import encode_row
 from layerwatch_collector.store.erasure import Erased
 from layerwatch_collector.store.settling import WAITING_SCORE
-from layerwatch_collector.store.writes import Batch
+from layerwatch_collector.store.writes import COLUMNS, Batch
 
 _MINUTE = 60 * 10**9
 _SOURCES = ("person", "agent", "judge")
@@ -114,17 +114,14 @@ class RowBuilder:
         if context.run_id:
             self._add_case(fragment, span, context.run_id)
 
-        extras = _extras(span)
         row = [
-            *(
-                context.project,
-                minute,
-                span.trace_id,
-                span.span_id,
-                span.parent_id,
-                conversation_id,
-                span.name,
-            ),
+            context.project,
+            minute,
+            span.trace_id,
+            span.span_id,
+            span.parent_id,
+            conversation_id,
+            span.name,
             start,
             span.end - start if 0 < start < span.end else 0,
             layer,
@@ -135,13 +132,18 @@ class RowBuilder:
             bool(plan.totals) and any(limits.name(get(key)) in values for key, values in plan.totals),
             bool(context.run_id),
             span.cut or get(names.CUT) is True,
-            *(span.kind, span.status, attributes, self._resource_json, span.scope, extras),
+            span.kind,
+            span.status,
+            attributes,
+            self._resource_json,
+            span.scope,
+            _extras(span),
         ]
         line = encode_row(row)
         if len(line) > limits.MAX_VALUE_BYTES:
             holders = [attributes, *(event["attributes"] for event in span.events or ())]
             if sum(map(limits.cut_values, holders)):
-                row[16] = True  # the `cut` column
+                row[COLUMNS["spans"].index("cut")] = True
                 line = encode_row(row)
         self._keep("spans", line)
 
@@ -187,15 +189,13 @@ class RowBuilder:
 
     def _add_points(self, fragment: Fragment, attributes: Attributes, plan: Plan, time: int) -> None:
         get = attributes.get
-        source = get(names.SOURCE)
-        source = source if source in _SOURCES else "agent"
-        version = limits.name(get(names.SCORER_VERSION, ""))
+        source = given if (given := get(names.SOURCE)) and given in _SOURCES else "agent"
+        version = limits.name(stated) if (stated := get(names.SCORER_VERSION)) else ""
         for key, rule in plan.scores:
             value = attributes[key]
             if type(value) in (int, float) and 0 <= value <= 100:
-                reason = get(names.REASON_PREFIX + rule)
-                details = (version, str(reason)[: limits.MAX_REASON]) if reason else (version,)
-                fragment.scores.append((limits.name(rule), source, time, value, "points", *details))
+                reason = str(get(names.REASON_PREFIX + rule) or "")[: limits.MAX_REASON]
+                fragment.scores.append((limits.name(rule), source, time, value, "points", version, reason))
             else:
                 fragment.scores.append(self._checked(Score(rule, source, time, None, "invalid")))
 

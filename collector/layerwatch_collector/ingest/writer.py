@@ -14,14 +14,18 @@ _log = logging.getLogger(__name__)
 
 _MOST_BYTES = 16 * 2**20
 _LEAST_INTERVAL = 0.025  # each insert makes a part, and merges must keep up with them
+_LONGEST_WAIT = 0.15
+
+_Item = tuple[Batch, Future[None]]
 
 
 class Writer:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._waiting: queue.SimpleQueue[tuple[Batch, Future[None]] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[_Item | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="layerwatch-writer", daemon=True)
         self.failure = ""  # why the last write failed, until one succeeds
+        self.expected = 0  # requests that are being decoded
         self.writes = 0
         self.failed_writes = 0
         self.seconds = 0.0
@@ -42,18 +46,33 @@ class Writer:
             pass
 
     def _write_next(self) -> bool:
-        group, size = [], 0
-        while (item := self._waiting.get()) is not None:
-            group.append(item)
-            size += item[0].size()
-            if size >= _MOST_BYTES or self._waiting.empty():
-                break
+        group, running = self._gather()
         started = time.monotonic()
         failure = self._write([batch for batch, _ in group]) if group else ""
         for _, done in group:
             done.set_exception(StoreUnavailable(failure)) if failure else done.set_result(None)
         time.sleep(max(started + _LEAST_INTERVAL - time.monotonic(), 0))
-        return item is not None
+        return running
+
+    def _gather(self) -> tuple[list[_Item], bool]:
+        """An insert has a fixed cost, so wait for about half of the requests under way.
+
+        The other half keeps the decoder busy during the insert.
+        """
+        group, size = [], 0
+        item = self._waiting.get()
+        deadline = time.monotonic() + _LONGEST_WAIT
+        while item is not None:
+            group.append(item)
+            size += item[0].size()
+            if size >= _MOST_BYTES:
+                break
+            wait = deadline - time.monotonic() if len(group) < self.expected else 0
+            try:
+                item = self._waiting.get(timeout=max(wait, 0))
+            except queue.Empty:
+                break
+        return group, item is not None
 
     def _write(self, batches: list[Batch]) -> str:
         started, failure = time.monotonic(), ""

@@ -103,7 +103,8 @@ class Database:
     def insert_encoded(self, table: str, columns: Sequence[str], blocks: Sequence[bytes | bytearray]) -> None:
         if any(blocks):
             with self._client() as client:
-                client.raw_insert(table, columns, (bytes(b) for b in blocks if b), fmt="JSONCompactEachRow")
+                filled = (cast(bytes, block) for block in blocks if block)
+                client.raw_insert(table, columns, filled, fmt="JSONCompactEachRow")
 
     def delete(self, table: str, condition: str, **parameters: Any) -> None:
         """Rewrites the files that hold the rows, and returns when they are gone."""

@@ -23,6 +23,8 @@ SCHEMA: tuple[Table | View, ...] = (
         order="project, minute, trace_id, span_id",
         partition="toDate(received)",
         shard="trace_id",
+        # Parts hold different minutes, so more of them cost reads little, and each span is rewritten less.
+        settings="merge_selector_base = 20",
     ),
     Table(
         "logs",

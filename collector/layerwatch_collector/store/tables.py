@@ -21,6 +21,7 @@ class Table:
     replacing: str | None = ""  # the version column, "" for any one row, None to keep all rows
     granularity: int = 1024
     ttl: str = ""
+    settings: str = ""
 
     def statements(self, cluster: str) -> list[str]:
         engine = "MergeTree" if self.replacing is None else "ReplacingMergeTree"
@@ -34,7 +35,7 @@ class Table:
             f"ENGINE = {engine}({', '.join(arguments)}) PARTITION BY {self.partition} ORDER BY ({self.order})"
             f"{' TTL ' + self.ttl if self.ttl else ''}\n"
             f"SETTINGS index_granularity = {self.granularity}, merge_max_block_size = 1024, {_PROMPT},\n"
-            + _DURABLE
+            + ", ".join(filter(None, (_DURABLE, self.settings)))
         ]
         if cluster:
             statements.append(
