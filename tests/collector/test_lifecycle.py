@@ -101,6 +101,7 @@ def test_a_backup_restores_whole_into_a_new_folder(collector, tmp_path):
 
     restore = [sys.executable, "-m", "layerwatch_cli", "restore", file, "--data", tmp_path / "new"]
     subprocess.run(restore, check=True, timeout=120)
+    assert (tmp_path / "new" / ".gitignore").read_text() == "*\n"
     with serve(tmp_path / "new") as restored:
         for path in ((), ("conversations",), ("conversations", "settled"), ("config",), ("layers",)):
             assert restored.get(*path) == collector.get(*path)

@@ -201,7 +201,10 @@ def _brief(error: Exception) -> str:
 
 def _claim_folder(folder: Path) -> IO[str]:
     try:
-        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # The default folder lies in the agent's repository, and holds users' conversations.
+            (folder / ".gitignore").write_text("*\n")
         claim = (folder / "collector.pid").open("a+")
     except OSError as error:
         raise InputError(f"cannot use {folder} as the data folder: {error.strerror}") from None
