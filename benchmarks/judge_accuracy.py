@@ -73,11 +73,21 @@ def facts():
         )
 
 
+def nearby_figures():
+    print("\n| Figures beside a fact (model-labelled) | Correct replies accused | Stale caught |")
+    print("|---|---|---|")
+    for name in ("nearby-held-out", "nearby-development"):
+        results = [(label == "stale", is_broken(verdict)) for label, _, verdict, _ in fact_results(name)]
+        sides = ([broken for stale, broken in results if stale == side] for side in (False, True))
+        print(f"| {name} | {' | '.join(f'{sum(side)} of {len(side)}' for side in sides)} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     size = 100 if parser.parse_args().quick else 500
     facts()
+    nearby_figures()
     print("\n| Task | Kept + broken | AUROC | Target | Mean if kept | Mean if broken | No score |")
     print("|---|---|---|---|---|---|---|")
     tone()
