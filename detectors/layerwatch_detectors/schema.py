@@ -5,6 +5,7 @@ A dataclass checks its own ranges in `__post_init__`, raising `InputError("key: 
 """
 
 import dataclasses
+import functools
 import math
 import re
 import types
@@ -126,12 +127,17 @@ def _build(kind: Any, value: Any, key: str) -> Any:
     for name, field in fields.items():
         if name not in value and field.default is field.default_factory is dataclasses.MISSING:
             raise InputError(f"{prefix}{name}: this key is required")
-    hints = typing.get_type_hints(kind)
+    hints = _hints(kind)
     arguments = {name: _convert(hints[name], item, prefix + name) for name, item in value.items()}
     try:
         return kind(**arguments)
     except InputError as error:
         raise InputError(f"{prefix}{error}") from None
+
+
+@functools.cache
+def _hints(kind: type) -> dict[str, Any]:
+    return typing.get_type_hints(kind)
 
 
 def _require(fits: bool, expected: str, value: object, key: str) -> None:

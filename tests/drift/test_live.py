@@ -213,6 +213,20 @@ def test_small_tenants_are_pooled_without_losing_a_score(collector):
     assert (counts["large"], counts[""], counts.total()) == (30, 37, 130)
 
 
+def test_small_segments_are_pooled_and_each_rule_keeps_its_own_sums(collector):
+    segments = ["app"] * 30 + [f"small-{index:03}" for index in range(100)]
+    collector.send(
+        *(otlp.scored(f"c{i}", {"tone": 90, "fact": 40}, segment=name) for i, name in enumerate(segments))
+    )
+
+    counts = Counter()
+    for _, rule, _, segment, _, count, total, squares in collector.get("drift", "hours")["cells"]:
+        score = {"tone": 90, "fact": 40}[rule]
+        assert (total, squares) == (score * count, score**2 * count)
+        counts[rule, segment] += count
+    assert (counts["tone", "app"], counts["fact", ""], counts.total()) == (30, 37, 260)
+
+
 def test_an_alert_outlives_the_history_that_is_usually_replayed(collector):
     first = time.time_ns() - 160 * 24 * otlp.HOUR
     history = [

@@ -92,6 +92,10 @@ class Database:
     def value(self, sql: str, **parameters: Any) -> Any:
         return self.tuples(sql, **parameters)[0][0]
 
+    def binary(self, sql: str, **parameters: Any) -> bytes:
+        with self._client() as client:
+            return client.raw_query(sql, parameters, fmt="RowBinary")
+
     def execute(self, sql: str, **parameters: Any) -> None:
         with self._client() as client:
             client.command(sql, parameters)

@@ -12,30 +12,26 @@ from layerwatch_detectors.drift.cells import Cells, Labels
 from layerwatch_detectors.drift.ledger import VERSION, Decisions, Ledger, check_version, load_document
 
 _LEDGER, _DECISIONS, _STATUS = "drift_ledger", "drift_decisions", "drift_status"
-_LABELS = ("rule", "scorer", "segment", "tenant")
 _MOST_STRATA = 64
 
-_FLAT = """(
-    SELECT hour, c.rule AS rule, c.version AS scorer, c.segment AS segment, c.tenant AS tenant,
-        c.n AS n, c.total AS total, c.total_sq AS squares
-    FROM score_hours FINAL ARRAY JOIN cells AS c
-    WHERE project = {project:String} AND hour >= {first:UInt32} AND hour < {end:UInt32})"""
-_STRATA = f"""SELECT segment, tenant FROM {_FLAT}
-    GROUP BY segment, tenant ORDER BY sum(n) DESC, segment, tenant LIMIT {_MOST_STRATA + 1}"""
+_FLAT = """score_hours FINAL
+ARRAY JOIN cells.rule AS rule, cells.version AS scorer, cells.segment AS segment, cells.tenant AS tenant,
+    cells.n AS n, cells.total AS total, cells.total_sq AS squares
+WHERE project = {project:String} AND hour >= {first:UInt32} AND hour < {end:UInt32}"""
+# Millions of cells are read, so text is compared by its hash and the sums come back as binary.
+_STRATA = f"""SELECT any(segment), any(tenant) FROM {_FLAT} GROUP BY cityHash64(segment, tenant)
+    ORDER BY sum(n) DESC, any(segment), any(tenant) LIMIT {_MOST_STRATA}"""
+_RULES = f"SELECT cityHash64(rule, scorer) AS key, any(rule), any(scorer) FROM {_FLAT} GROUP BY key"
 # The detectors pool small tenants and segments anyway, and thousands of them would swamp the answer.
-_POOLED = f"""(
-    SELECT hour, rule, scorer, part.1 AS segment, part.2 AS tenant, sums[1] AS n, sums[2] AS total,
-        sums[3] AS squares
-    FROM (
-        SELECT hour, rule, scorer, [toFloat64(sum(n)), sum(total), sum(squares)] AS sums,
-            multiIf(
-                (segment, tenant) IN arrayZip({{segments:Array(String)}}, {{tenants:Array(String)}}),
-                (segment, tenant), segment IN {{segments:Array(String)}}, (segment, ''), ('', '')) AS part
-        FROM {_FLAT} GROUP BY hour, rule, scorer, part))"""
-# One row of columns, with text as codes: rows of JSON would take longer than the evaluation.
-_COLUMNS = "groupArray(hour), groupArray(n), groupArray(total), groupArray(squares), " + ", ".join(
-    f"arrayDistinct(groupArray({label})), arrayEnumerateDense(groupArray({label}))" for label in _LABELS
-)
+_SUMS = f"""
+WITH arrayMap((s, t) -> cityHash64(s, t), {{segments:Array(String)}}, {{tenants:Array(String)}}) AS strata,
+    arrayMap(place -> toUInt8(place - 1), arrayEnumerate(strata)) AS places
+SELECT hour, cityHash64(rule, scorer) AS key,
+    transform(cityHash64(segment, tenant), strata, places,
+        transform(cityHash64(segment, ''), strata, places, toUInt8(0))) AS stratum,
+    toFloat64(sum(n)), sum(total), sum(squares)
+FROM {_FLAT} GROUP BY hour, key, stratum"""
+_SUMS_ROW = np.dtype([("hour", "<u4"), ("key", "<u8"), ("stratum", "u1"), ("sums", "<f8", 3)])
 _SCORED = """
 SELECT id, start, if({mean:Bool}, ifNull(overall, 0), scores[indexOf(rules, {rule:String})]) AS score,
     release, model, tenant, segment
@@ -59,28 +55,32 @@ class Scored(NamedTuple):
 
 def cells(db: Database, project: str, first: int, end: int) -> Cells:
     period = {"project": project, "first": max(first, 0), "end": end}
-    strata = db.tuples(_STRATA, **period)
-    hour, count, total, squares, *text = db.tuples(
-        f"SELECT {_COLUMNS} FROM {_POOLED if len(strata) > _MOST_STRATA else _FLAT}",
-        segments=[segment for segment, _ in strata[:_MOST_STRATA]],
-        tenants=[tenant for _, tenant in strata[:_MOST_STRATA]],
-        **period,
-    )[0]
-
-    def labels(names: list[str], codes: list[int]) -> Labels:
-        by_name = Labels.of(names)
-        return Labels(by_name.names, by_name.codes[np.array(codes, np.int64) - 1])
-
-    rule, version, segment, tenant = map(labels, text[::2], text[1::2])
-    sums = (np.array(column, float) for column in (count, total, squares))
-    return Cells(np.array(hour, np.int64), rule, version, segment, tenant, *sums)
+    largest = [(segment, tenant) for segment, tenant in db.tuples(_STRATA, **period)]
+    strata = dict.fromkeys([("", ""), *largest, *((segment, "") for segment, _ in largest)])
+    segments, tenants = map(list, zip(*strata, strict=True))
+    rows = np.frombuffer(db.binary(_SUMS, segments=segments, tenants=tenants, **period), _SUMS_ROW)
+    rules = sorted(db.tuples(_RULES, **period))
+    keys = np.array([key for key, _, _ in rules], np.uint64)
+    rule = np.searchsorted(keys, rows["key"])
+    # A rule that was erased between the two queries has no name any more.
+    if not (named := np.searchsorted(keys, rows["key"], "right") > rule).all():
+        rows, rule = rows[named], rule[named]
+    stratum = rows["stratum"].astype(np.int64)
+    return Cells(
+        rows["hour"].astype(np.int64),
+        Labels.of([name for _, name, _ in rules]).take(rule),
+        Labels.of([version for _, _, version in rules]).take(rule),
+        Labels.of(segments).take(stratum),
+        Labels.of(tenants).take(stratum),
+        *np.ascontiguousarray(rows["sums"].T),
+    )
 
 
 def scored_hours(db: Database, project: str, end: int) -> tuple[int, int] | None:
     """The first and the last hour before `end` that has a score."""
     hours, first, last = db.tuples(
         """SELECT count(), min(hour), max(hour) FROM score_hours FINAL
-        WHERE project = {project:String} AND hour < {end:UInt32} AND notEmpty(cells)""",
+        WHERE project = {project:String} AND hour < {end:UInt32} AND notEmpty(cells.n)""",
         project=project,
         end=end,
     )[0]

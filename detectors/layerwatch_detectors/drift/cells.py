@@ -41,7 +41,7 @@ class Labels:
         position = {name: code for code, name in enumerate(names)}
         return cls(names, np.fromiter(map(position.__getitem__, column), np.int64, len(column)))
 
-    def take(self, rows: Flags) -> "Labels":
+    def take(self, rows: Flags | Ints) -> "Labels":
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.names)) > 0
         names = tuple(name for name, kept in zip(self.names, used, strict=True) if kept)
@@ -82,6 +82,8 @@ class Cells:
         return len(self.hour)
 
     def take(self, rows: Flags) -> "Cells":
+        if rows.all():
+            return self
         return Cells(
             self.hour[rows],
             *(self.rule.take(rows), self.version.take(rows), self.segment.take(rows), self.tenant.take(rows)),
