@@ -1,5 +1,6 @@
 """A project's settings: layerwatch.toml on disk, and the same keys as JSON in the collector."""
 
+import os
 import tomllib
 from collections import Counter
 from dataclasses import dataclass, field
@@ -43,6 +44,9 @@ def parse_config(data: object) -> Config:
 def load_config(path: Path) -> Config:
     """Paths inside the config are relative to `path.parent`."""
     if not path.exists():
+        above = (folder / path for folder in Path.cwd().parents)
+        if nearby := next((file for file in above if file.is_file()), None):
+            raise InputError(f"{path}: no such file here; did you mean --config {os.path.relpath(nearby)}?")
         raise InputError(f"{path}: no such file; run `layerwatch init`, or name one with --config")
     text = read_text(path)
     try:

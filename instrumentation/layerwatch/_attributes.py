@@ -13,6 +13,7 @@ CALL = "layerwatch.call"  # module:qualified.name
 
 # Typed JSON, as `_values` writes it.
 ARGS = "layerwatch.args"
+ARGS_AFTER = "layerwatch.args.after"  # those that a layer which returns nothing has changed
 RESULT = "layerwatch.result"
 ERROR = "layerwatch.error"
 STATE_BEFORE = "layerwatch.state.before"

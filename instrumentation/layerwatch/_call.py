@@ -15,7 +15,7 @@ from layerwatch import _attributes as names
 from layerwatch import _context
 from layerwatch._capture import describe_error, state_of
 from layerwatch._spans import BASE_SIZE, Event, SpanData, new_span_id, new_trace_id
-from layerwatch._values import MAX_SIZE, TOO_LARGE, Encoder
+from layerwatch._values import MAX_SIZE, TOO_LARGE, Encoder, encode
 
 if TYPE_CHECKING:
     from layerwatch._decorators import Site
@@ -35,6 +35,7 @@ class Call(trace.Span):
     _twin: trace.Span | None = None
     _span_context: SpanContext | None = None
     _instance: object = None
+    _arguments: dict[str, Any] | None = None
     _reply: list[str] | None = None  # of a turn whose text is kept
     _resume: _Current | None = None  # of a generator: what its next step finds current
     _chunks_limit = 0
@@ -94,7 +95,7 @@ class Call(trace.Span):
 
     def capture_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         site, snapshot, data = self._site, self._encoder.snapshot, self.data
-        named = site.name_arguments(args, kwargs)
+        self._arguments = named = site.name_arguments(args, kwargs)
         data.values[names.ARGS] = {name: snapshot(value) for name, value in named.items()}
         if site.target.state:
             self._instance = args[0] if args else kwargs.get(site.target.receiver or "")
@@ -144,7 +145,7 @@ class Call(trace.Span):
         self._recorder.queue.put(data, BASE_SIZE + encoder.size, essential)
         if self._twin is not None:
             self._twin.end()
-        self._instance = self._resume = None
+        self._instance = self._arguments = self._resume = None
 
     def _capture_outcome(self, result: object, error: BaseException | None) -> None:
         data, encoder = self.data, self._encoder
@@ -153,11 +154,24 @@ class Call(trace.Span):
         elif error is None and not data.streamed:
             data.values[names.RESULT] = encoder.snapshot(result)
             self._add_to_reply(result)
+            if result is None and self._site.target.kind == "layer":
+                self._capture_changed_arguments()
         if state := self._site.target.state:
             data.values[names.STATE_AFTER] = state_of(self._instance, state, encoder)
         if self._reply is not None:
             self._keep_text(names.TURN_OUTPUT, "".join(self._reply) if self._reply else None)
             self._keep_text(names.SYSTEM, data.conversation.system if data.conversation else None)
+
+    def _capture_changed_arguments(self) -> None:
+        """They are the only output of a function that returns nothing."""
+        before = self.data.values.get(names.ARGS, {})
+        changed = {
+            name: self._encoder.snapshot(value)
+            for name, value in (self._arguments or {}).items()
+            if isinstance(before.get(name), list | dict) and encode(value) != before[name]
+        }
+        if changed:
+            self.data.values[names.ARGS_AFTER] = changed
 
     def _add_to_reply(self, result: object) -> None:
         if self._reply is not None and self._site.text and len(self._reply) <= MAX_SIZE:

@@ -1,13 +1,18 @@
 """A call's arguments, state and exception in the form that spans and case files hold."""
 
 from collections.abc import Mapping
+from datetime import date, timedelta
+from decimal import Decimal
+from enum import Enum
 from inspect import Parameter
+from types import NoneType
 from typing import Any
 
 from layerwatch._registry import Instrumented
 from layerwatch._values import UNENCODABLE, Encoder, type_name
 
 _NAMED = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_PLAIN = (str, int, float, Decimal, date, timedelta, Enum, NoneType)
 
 
 class ArgumentNames:
@@ -53,8 +58,15 @@ def describe_error(error: BaseException, encoder: Encoder) -> dict[str, Any]:
         message = str(error)
     except Exception:
         message = ""
-    return {
+    described = {
         "type": type_name(type(error)),
         "message": encoder.snapshot(message),
         "args": [encoder.snapshot(argument) for argument in error.args],
     }
+    # Such as a status code, which a handler reads. Containers are left out: they hold headers and requests.
+    attributes = {
+        name: encoder.snapshot(value)
+        for name, value in vars(error).items()
+        if name[:1] != "_" and isinstance(value, _PLAIN)
+    }
+    return described | {"attributes": attributes} if attributes else described

@@ -2,15 +2,19 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from types import AsyncGeneratorType, GeneratorType
-from typing import Any, TypeVar, cast, overload
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from layerwatch import _context, _registry, _streams
 from layerwatch._capture import ArgumentNames
 from layerwatch._registry import Instrumented, Kind, Shape
 from layerwatch._turns import Picker, TurnText
+from layerwatch._values import importable
+
+if TYPE_CHECKING:
+    from layerwatch._call import Call
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -87,11 +91,15 @@ def _instrument(
     target = _describe(function, kind, name, _names(omit), _names(state))
     text = TurnText(target, input, output) if kind == "turn" else None
     site = Site(target, ArgumentNames(target), text)
-    _registry.by_call[target.call] = target
+    _registry.decorated[target.call, target.name] = target
+    wrapper: Callable[..., Any]
     if target.shape in ("generator", "async_generator"):
-        return cast(F, _streams.EagerGeneratorFunction(function, _wrap_generator(site)))
-    wrap = _wrap_coroutine if target.shape == "coroutine" else _wrap_function
-    return cast(F, functools.wraps(function)(wrap(site)))
+        wrapper = _streams.EagerGeneratorFunction(function, _wrap_generator(site))
+    else:
+        wrap = _wrap_coroutine if target.shape == "coroutine" else _wrap_function
+        wrapper = functools.wraps(function)(wrap(site))
+    setattr(wrapper, _registry.MARK, target)
+    return cast(F, wrapper)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
@@ -104,7 +112,7 @@ def _describe(
     if not callable(function) or isinstance(function, type):
         raise TypeError(f"@layerwatch.{kind} goes on a function or a method, not on {function!r}")
     named = function if hasattr(function, "__qualname__") else getattr(function, "func", type(function))
-    call = f"{getattr(named, '__module__', None) or 'builtins'}:{named.__qualname__}"
+    call = f"{importable(getattr(named, '__module__', None) or 'builtins')}:{named.__qualname__}"
     try:
         signature = inspect.signature(function)
     except ValueError:  # some built-in functions, such as time.time, do not tell
@@ -148,10 +156,9 @@ def _wrap_function(site: Site) -> Callable[..., Any]:
         except BaseException as error:
             call.finish(error=error)
             raise
-        if site.text and isinstance(result, GeneratorType | AsyncGeneratorType):
-            return _streams.recorded(result, call)
-        call.finish(result)
-        return result
+        if type(result) is CoroutineType:  # a plain wrapper around an async function
+            return _awaited(site, call, lambda: result)
+        return _returned(site, call, result)
 
     return wrapper
 
@@ -165,18 +172,26 @@ def _wrap_coroutine(site: Site) -> Callable[..., Any]:
         call = _context.recorder.begin(site, args, kwargs) if _context.recorder else None
         if call is None:
             return await function(*args, **kwargs)
-        try:
-            with call:
-                result = await function(*args, **kwargs)
-        except BaseException as error:
-            call.finish(error=error)
-            raise
-        if site.text and isinstance(result, GeneratorType | AsyncGeneratorType):
-            return _streams.recorded(result, call)
-        call.finish(result)
-        return result
+        return await _awaited(site, call, lambda: function(*args, **kwargs))
 
     return wrapper
+
+
+async def _awaited(site: Site, call: "Call", start: Callable[[], Awaitable[Any]]) -> Any:
+    try:
+        with call:
+            result = await start()
+    except BaseException as error:
+        call.finish(error=error)
+        raise
+    return _returned(site, call, result)
+
+
+def _returned(site: Site, call: "Call", result: Any) -> Any:
+    if site.text and isinstance(result, GeneratorType | AsyncGeneratorType):
+        return _streams.recorded(result, call)
+    call.finish(result)
+    return result
 
 
 def _wrap_generator(site: Site) -> Callable[..., Any]:

@@ -13,6 +13,7 @@ from layerwatch._values import dumps
 _EMAIL = re.compile(
     r"(?<![\w.+%-])[\w.+%-]{1,64}+(?:'[\w.+%-]{1,64}+)?@(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}"
 )
+_EMAIL_IN_URL = re.compile(r"(?<![\w.+-])(?:[\w.+-]|%2[Bb]){1,64}+%40(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}")
 _KEY = re.compile(
     r"""(?<![\w-])(?:
         (?:sk|pk|rk)[-_](?=[\w-]{0,60}[0-9A-Z])[\w-]{16,}+
@@ -173,6 +174,8 @@ def _echo_of(secret: str) -> re.Pattern[str] | None:
 def _mask_defaults(text: str, found: set[str], secrets: _Secrets) -> str:
     if "@" in text:
         text = _replace(_EMAIL, "email", text, found, secrets=secrets)
+    if "%40" in text:
+        text = _replace(_EMAIL_IN_URL, "email", text, found, secrets=secrets)
     if len(text) > 14:
         text = _replace(_KEY, "key", text, found, secrets=secrets)
         lowered = text.lower()

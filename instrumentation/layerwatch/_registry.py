@@ -25,7 +25,9 @@ class Instrumented:
 # Returns what `target.function(*args, **kwargs)` would: a value, a coroutine or a generator.
 Interceptor = Callable[[Instrumented, tuple[Any, ...], dict[str, Any]], Any]
 
-by_call: dict[str, Instrumented] = {}
+# By `call` and `name`: one factory can make several layers from the same function.
+decorated: dict[tuple[str, str], Instrumented] = {}
+MARK = "_layerwatch"  # the attribute of a wrapper that holds its `Instrumented`
 
 # While set, every decorated call in the process goes here, and no telemetry is recorded.
 interceptor: Interceptor | None = None

@@ -9,6 +9,7 @@ import base64
 import dataclasses
 import json
 import math
+import sys
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time, timedelta
@@ -44,7 +45,18 @@ class _TooLarge(Exception):
 
 
 def type_name(kind: type) -> str:
-    return f"{kind.__module__}:{kind.__qualname__}"
+    return f"{importable(kind.__module__)}:{kind.__qualname__}"
+
+
+def importable(module: str) -> str:
+    """The gate imports the script that production runs, so it must go by the same name in both."""
+    if module != "__main__" and module != "__mp_main__":
+        return module
+    main = sys.modules.get(module)
+    if spec := getattr(main, "__spec__", None):
+        return str(spec.name)
+    stem = PurePath(getattr(main, "__file__", None) or "").stem
+    return stem if stem.isidentifier() else module
 
 
 def encode(value: object, limit: int = MAX_SIZE) -> Any:
@@ -242,10 +254,21 @@ def _build(kind: Any, fields: dict[str, Any]) -> Any:
     if hasattr(kind, "__dataclass_fields__"):
         return _build_dataclass(kind, fields)
     if hasattr(kind, "__pydantic_fields_set__"):
-        return kind.model_construct(**fields)  # the values were validated once already
+        return _build_model(kind, fields)
     if issubclass(kind, Flag) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return kind(**fields)
     raise DecodeError(f"{type_name(kind)} is not a dataclass, a Pydantic model, a named tuple or a flag")
+
+
+def _build_model(kind: Any, fields: dict[str, Any]) -> Any:
+    """Only the names are checked: the values were validated once, and validators may have changed them."""
+    model = kind.model_construct(**fields)
+    aliases = {field.alias for field in kind.model_fields.values()}
+    if unknown := sorted(fields.keys() - dict(iter(model)).keys() - aliases):
+        raise DecodeError(f"{type_name(kind)} has no field {unknown[0]!r}")
+    if missing := sorted(kind.model_fields.keys() - vars(model).keys()):
+        raise DecodeError(f"{type_name(kind)} needs the field {missing[0]!r}")
+    return model
 
 
 def _build_dataclass(kind: Any, fields: dict[str, Any]) -> Any:

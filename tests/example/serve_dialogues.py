@@ -13,7 +13,7 @@ from layerwatch import _registry
 
 endpoint, path = sys.argv[1:]
 dialogues = [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
-decorated = {id(target.function.__code__) for target in _registry.by_call.values()}
+decorated = {id(target.function.__code__) for target in _registry.decorated.values()}
 calls = 0
 
 

@@ -46,6 +46,13 @@ async def late_task():
     await asyncio.sleep(0.05)
     await asyncio.open_connection(*ADDRESS)
 
+async def fail():
+    1 / 0
+
+@lw.boundary("flaky")
+def flaky():
+    pass
+
 WAYS = {
     "boundary": complete,
     "socket": connect,
@@ -58,6 +65,11 @@ WAYS = {
     "system": lambda: os.system("exit 0"),
     "spawn": lambda: multiprocessing.get_context("spawn").Process(target=print).start(),
     "thread-error": lambda: threading.Thread(target=lambda: 1 / 0).start(),
+    "pool-error": lambda: pool.submit(lambda: 1 / 0),
+    "task-error": lambda: asyncio.create_task(fail()),
+    "handled-pool": lambda: pool.submit(lambda: 1 / 0).result(),
+    "handled-task": lambda: asyncio.create_task(fail()).add_done_callback(asyncio.Task.exception),
+    "answered": lambda: pool.submit(flaky),
     "nothing": lambda: pool.submit(int).result(),
 }
 
@@ -84,11 +96,17 @@ def test_a_swallowed_refusal_still_fails_the_case_and_says_which(tmp_path, liste
     expected |= {
         "boundary": "the boundary llm was called",
         "thread-error": "a thread raised ZeroDivisionError",
+        "pool-error": "a job in a thread pool raised ZeroDivisionError",
+        "task-error": "an asyncio task raised ZeroDivisionError",
     }
     cases = [
         f"- {{id: {way}, call: agent:escape, args: {{way: {way}}}, expect: fallback}}"
-        for way in [*expected, "nothing"]
+        for way in [*expected, "nothing", "handled-pool", "handled-task"]
     ]
+    cases.append(
+        "- {id: answered, call: agent:escape, args: {way: answered}, expect: fallback,"
+        " calls: [{boundary: flaky, raises: TimeoutError}]}"
+    )
     failures = Shop(tmp_path, f"ADDRESS = {listener}\n{ESCAPES}", "\n".join(cases)).failures()
     assert failures.keys() == expected.keys()
     assert {way: failures[way] for way in expected if expected[way] not in failures[way]} == {}
@@ -223,3 +241,16 @@ def test_leaking_state_is_noticed_and_a_reset_hook_cures_it(tmp_path):
     assert (finished.code, finished.reasons) == (1, {"unstable": ["leans"]})
     shop.configure('reset = "agent:reset"')
     assert shop.gate("--check-order").reasons == {"regression": ["leans"]}
+
+
+def test_a_thread_that_fails_under_a_marked_test_fails_it(tmp_path):
+    shop = Shop(tmp_path, FINE, settings='pytest = ["test_fine.py"]')
+    test = """
+    import pytest, threading
+
+    @pytest.mark.layerwatch("fine")
+    def test_fine():
+        threading.Thread(target=lambda: 1 / 0).start()
+    """
+    shop.write("test_fine.py", test)
+    assert "a thread raised ZeroDivisionError" in shop.failures()["test_fine.py::test_fine"]

@@ -216,3 +216,71 @@ def test_a_download_skips_what_cannot_replay_with_the_reason(attributes, reason)
 def test_a_download_without_layers_says_so():
     with pytest.raises(InputError, match="no call of a"):
         case_file([{"spans": [{"span_id": "1", "attributes": {}}]}])
+
+
+SCRIPT = """
+import asyncio, functools, sys
+from typing import Generic, TypeVar
+import pydantic
+
+T = TypeVar("T")
+
+class Slot(pydantic.BaseModel):
+    hour: int
+
+class Page(pydantic.BaseModel, Generic[T]):
+    items: list[T]
+
+class Full(Exception):
+    def __init__(self, day):
+        super().__init__(f"full on {day}")
+        self.day = day
+
+def logged(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+    return wrapper
+
+@lw.boundary("diary")
+@logged
+async def slots(day):
+    if day == 3:
+        raise Full(day)
+    return Page[Slot](items=[Slot(hour=9)])
+
+@lw.layer("booking")
+@logged
+async def book(day):
+    try:
+        return await slots(day)
+    except Full as full:
+        return await slots(full.day + 1)
+
+@lw.layer("memory")
+def remember(notes, note):
+    notes.append(note)
+
+@lw.turn
+@logged
+async def respond(message):
+    remember(notes := [], message)
+    return f"{notes} at {(await book(3)).items[0].hour}"
+
+if __name__ == "__main__":
+    lw.configure(project="shop", endpoint=sys.argv[1])
+    with lw.conversation("c"):
+        asyncio.run(respond("a check-up"))
+"""
+
+
+def test_a_script_with_wrapped_coroutines_generics_and_changed_arguments_is_recorded(tmp_path, collector):
+    shop = Shop(tmp_path, SCRIPT)
+    assert shop.python("agent.py", collector.url).err == ""
+    conversation = collector.get("conversations", "c", project="shop")
+    assert (len(conversation["traces"]), conversation["messages"][1]["content"]) == (1, "['a check-up'] at 9")
+    recorded = shop.run("record", "--server", collector.url, "--conversation", "c", "--json").json
+    assert (recorded["kept"], recorded["rejected"]) == (3, [])
+    assert shop.locked().gate().code == 0
+    shop.edit("agent.py", "notes.append(note)", "pass")
+    assert shop.gate().json["slices"]["memory"]["rate"] == 0

@@ -15,7 +15,7 @@ def fresh_sdk(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OTEL_", "LAYERWATCH_")):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(_registry, "by_call", {})
+    monkeypatch.setattr(_registry, "decorated", {})
     monkeypatch.setattr(_context, "_warned_at", {})
     yield
     if _context.recorder is not None:

@@ -21,6 +21,7 @@ FILLER = "a1B2c3D4" * 5  # keys are put together here, so that no scanner takes 
         ("3782 822463 10005", "card"),
         ("ana.silva+cafe@mail.example.pt", "email"),
         ("joão.o'neil@exemplo.pt", "email"),
+        ("ana%2Bcafe%40example.pt", "email"),
         ("+351 912 345 678", "phone"),
         ("+1 (206) 555-0143", "phone"),
         ("+442079460958", "phone"),

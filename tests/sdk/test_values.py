@@ -48,12 +48,17 @@ class Point(NamedTuple):
     y: int
 
 
+class Order(pydantic.BaseModel):
+    item: str
+    vip: bool = False
+
+
 class Request(pydantic.BaseModel, extra="allow"):
     text: str = pydantic.Field(alias="Text")
     payload: Any = None
 
 
-TYPES = {type_name(kind): kind for kind in (Size, Access, Box, Doubled, Point, Request)}
+TYPES = {type_name(kind): kind for kind in (Size, Access, Box, Doubled, Point, Order, Request)}
 
 hashable = st.one_of(
     st.none(),
@@ -195,6 +200,8 @@ def test_what_is_too_large_is_marked(make):
         ({"$enum": "this:Zen.A"}, "not defined by the configured modules"),
         ({"$pickle": "gASV"}, "unknown tag"),
         ({"$type": type_name(Box), "colour": 1}, "no field 'colour'"),
+        ({"$type": type_name(Order), "item": "tea", "vipp": True}, "no field 'vipp'"),
+        ({"$type": type_name(Order), "vip": True}, "needs the field 'item'"),
         ({"$tuple": "abc"}, "holds items"),
         ({"$decimal": "4,50"}, "cannot build"),
     ],

@@ -22,6 +22,11 @@ _KINDS = {
     "skipped": ("-", "red", "Now skipped", "removals"),
     "removed": ("-", "red", "Removed", "removals"),
 }
+_WARNINGS = {
+    "hollow": "an empty function would pass these slices, whose cases expect nothing but null",
+    "unknown": "no decorator and no entry in `layers` has the name of these slices",
+    "unsteady": "these cases call other layers differently from run to run, so their blame will be rough",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if written:
         locking.write(project, proposal)
     if args.json:
-        extra = {"order_dependent": proposal.order_dependent, "uncovered": proposal.uncovered}
+        extra = {key: getattr(proposal, key) for key in ("order_dependent", "uncovered", *_WARNINGS)}
         print(
             json.dumps({"written": written, "cases": len(proposal.lock), "needs": flags, **changes, **extra})
         )
@@ -82,6 +87,9 @@ def _changes(proposal: locking.Proposal, paint: Paint) -> Iterator[str]:
     if proposal.order_dependent:
         warning = paint("Warning: state leaks between cases (see gate.reset).", "yellow")
         yield f"{warning} In reverse order these get another verdict: {listing(proposal.order_dependent)}"
+    for key, warning in _WARNINGS.items():
+        if names := getattr(proposal, key):
+            yield f"{paint('Warning:', 'yellow')} {warning}: {listing(names)}"
     if proposal.changes.new_skip:
         yield f"{paint('Skipped, so not locked:', 'yellow')} {listing(proposal.changes.new_skip)}"
     if proposal.uncovered:

@@ -18,7 +18,7 @@ from layerwatch_detectors.schema import nearest
 from layerwatch_detectors.text_files import read_text
 
 VERSION = 1
-EXPECTATIONS = ("expect", "raises", "expect_state")
+EXPECTATIONS = ("expect", "raises", "expect_state", "expect_args")
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NOT_CASES = (".md", ".py", ".pyc", "~")
@@ -29,7 +29,7 @@ _FILE_KEYS = _DEFAULTS | {"version", "cases"}
 _TURN_KEYS = frozenset({"call", "args", "calls", "note", *EXPECTATIONS})
 _CASE_KEYS = _DEFAULTS | _TURN_KEYS | {"id", "skip", "factory_args", "state", "turns"}
 _ANSWER_KEYS = frozenset({"boundary", "layer", "args", "returns", "raises", "state", "calls", "repeat"})
-_ERROR_KEYS = frozenset({"type", "message", "args"})
+_ERROR_KEYS = frozenset({"type", "message", "args", "attributes"})
 _NOT_IN_DIGEST = frozenset({"id", "tenant", "note", "skip"})
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
@@ -178,11 +178,12 @@ def _check_step(step: dict[str, Any]) -> None:
         check_expectation(step["expect"])
     if "raises" in step:
         _check_error(step["raises"])
-    if "expect_state" in step:
-        _check_named(step["expect_state"], "expect_state")
-        if not step["expect_state"]:
-            raise InputError("expect_state: name at least one attribute")
-        check_expectation(step["expect_state"])
+    for key, what in (("expect_state", "attribute"), ("expect_args", "argument")):
+        if key in step:
+            _check_named(step[key], key)
+            if not step[key]:
+                raise InputError(f"{key}: name at least one {what}")
+            check_expectation(step[key])
     if "calls" in step:
         _check_answers(step["calls"])
 
@@ -212,6 +213,7 @@ def _check_error(error: object) -> None:
         check_expectation(error.get("message"))
         if not isinstance(error.get("args", []), list):
             raise InputError("raises: `args` is a list")
+        _check_named(error.get("attributes", {}), "raises: attributes")
         error = error.get("type")
     if not isinstance(error, str) or not error:
         raise InputError("raises: expected an exception's name, or {type: ValueError, message: ...}")

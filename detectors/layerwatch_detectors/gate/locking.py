@@ -1,13 +1,16 @@
 """Works out the next lock, and which of its changes need a person's consent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate.cases import EXPECTATIONS
 from layerwatch_detectors.gate.changes import Changes, compare
 from layerwatch_detectors.gate.checking import in_reverse, trails_of
 from layerwatch_detectors.gate.lock import Lock, Locked, lock_text
 from layerwatch_detectors.gate.project import Project, write_file
-from layerwatch_detectors.gate.results import CRASHED, SKIPPED, CaseResult
+from layerwatch_detectors.gate.results import CRASHED, END_TO_END, SKIPPED, CaseResult
 from layerwatch_detectors.gate.supervisor import Replay, run_cases
 
 
@@ -20,6 +23,9 @@ class Proposal:
     order_dependent: list[str]
     uncovered: list[str]
     layers: list[str]  # the decorated ones
+    hollow: list[str]  # slices whose cases an empty function would pass
+    unknown: list[str]  # slices that only a pytest marker names
+    unsteady: list[str]  # cases that lost their trail
 
 
 def propose(project: Project) -> Proposal:
@@ -35,19 +41,29 @@ def propose(project: Project) -> Proposal:
             # A trail that differs between two runs would change the lock every time, and blame at random.
             trail = result.trail if name in again and again[name].trail == result.trail else ""
             lock[name] = Locked(result.id, result.layer, result.tenant, result.passed, result.digest, trail)
+    slices = {case.layer for case in lock.values()}
+    hollow_cases = {case.name for case in cases if _expects_only_null(case.definition)}
     return Proposal(
         lock,
         lock != current,
         compare(current, results),
         results,
         [name for name, result in results.items() if name in again and again[name].outcome != result.outcome],
-        sorted(forward.layers.union(project.config.layers) - {case.layer for case in lock.values()}),
+        sorted(forward.layers.union(project.config.layers) - slices),
         sorted(forward.layers),
+        sorted(slices - {case.layer for name, case in lock.items() if name not in hollow_cases}),
+        sorted(slices - {*forward.layers, *project.config.layers, END_TO_END}),
+        [name for name, case in lock.items() if case.trail != results[name].trail],
     )
 
 
 def write(project: Project, proposal: Proposal) -> None:
     write_file(project.lock_path, lock_text(proposal.lock))
+
+
+def _expects_only_null(definition: Mapping[str, Any]) -> bool:
+    expects = any(definition.get(key) is not None for key in EXPECTATIONS)
+    return not (expects or definition.get("turns") or definition.get("calls"))
 
 
 def _require_lockable(project: Project, replayed: Replay) -> None:

@@ -143,7 +143,7 @@ def _varied(candidates: Iterable[Draft], per_layer: int) -> Iterator[Draft]:
 
 
 def _behaviour(definition: dict[str, Any]) -> object:
-    outcome = show([definition.get(key) for key in ("expect", "expect_state")], 10**6)
+    outcome = show([definition.get(key) for key in ("expect", "expect_state", "expect_args")], 10**6)
     calls = frozenset(call.get("layer") or call["boundary"] for call in definition.get("calls", ()))
     outline = outcome if len(outcome) <= _SHORT_RESULT else len(outcome).bit_length()
     return definition["call"], definition.get("raises", {}).get("type"), calls, outline

@@ -174,8 +174,13 @@ def _step(span: _Span, draft: Draft, *, with_layers: bool) -> dict[str, Any]:
     if calls := _calls(span, with_layers):
         step["calls"] = calls
     if _attributes.ERROR in span.attributes:
-        return step | {"raises": {key: value for key, value in _error(span).items() if key != "args"}}
-    return step | {"expect": span.value(_attributes.RESULT)}
+        return step | {"raises": {key: _error(span)[key] for key in ("type", "message")}}
+    step["expect"] = span.value(_attributes.RESULT)
+    if _attributes.ARGS_AFTER in span.attributes and (
+        changed := _usable(span.table(_attributes.ARGS_AFTER), draft)
+    ):
+        step["expect_args"] = changed
+    return step
 
 
 def _usable(values: dict[str, Any], draft: Draft) -> dict[str, Any]:
@@ -228,6 +233,8 @@ def _error(span: _Span) -> dict[str, Any]:
         "type": str(recorded.get("type")).removeprefix("builtins:"),
         "message": recorded.get("message", ""),
     }
+    if attributes := recorded.get("attributes"):
+        error["attributes"] = attributes
     arguments = recorded.get("args", [error["message"]])
     return error if arguments == [error["message"]] or marks(arguments) else error | {"args": arguments}
 

@@ -6,19 +6,19 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, new_class
 from typing import Any
 
 from layerwatch import _registry
 from layerwatch._registry import Instrumented
 from layerwatch._values import type_name
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.gate.replay.targets import cache_clearers, find_target, look_up
 from layerwatch_detectors.gate.results import END_TO_END
-from layerwatch_detectors.schema import nearest
 
 _LONGEST_MESSAGE = 2000
 _STANDARD_LIBRARY = Path(inspect.__file__).parent
@@ -27,17 +27,6 @@ _OURS = tuple(str(Path(file).parent) + os.sep for file in (__file__, _registry._
 
 def slice_of(target: Instrumented) -> str:
     return END_TO_END if target.kind == "turn" else target.name
-
-
-def look_up(reference: str) -> Any:
-    """What `module:a.b` names, or None. Reads statically, since a module's `__getattr__` may import."""
-    module, _, path = reference.partition(":")
-    found: Any = sys.modules.get(module)
-    for name in path.split("."):
-        if found is None:
-            break
-        found = inspect.getattr_static(found, name, None)
-    return found
 
 
 def describe(error: BaseException) -> str:
@@ -89,16 +78,19 @@ class Agent:
             self.factories[type_name(kind) if isinstance(kind, type) else name] = factory
         self.types = _Types({module.partition(".")[0] for module in settings["modules"]})
         self._targets: dict[str, Instrumented] = {}
+        self._cache_clearers = cache_clearers()
 
     def layers(self) -> list[str]:
-        return sorted({target.name for target in _registry.by_call.values() if target.kind == "layer"})
+        return sorted({target.name for target in _registry.decorated.values() if target.kind == "layer"})
 
     def target(self, call: str) -> Instrumented:
         if call not in self._targets:
-            self._targets[call] = _find_target(call)
+            self._targets[call] = find_target(call)
         return self._targets[call]
 
     def start_case(self, tenant: str) -> None:
+        for clear in self._cache_clearers:
+            clear()
         if self.reset:
             call_hook(self.reset, tenant)
 
@@ -132,36 +124,6 @@ def _import(module: str, key: str) -> Any:
         raise InputError(f"{key}: could not import {module}: {describe(error)}") from None
 
 
-def _find_target(call: str) -> Instrumented:
-    found, target = look_up(call), _registry.by_call.get(call)
-    wrapped = list(_wrapped_functions(found))
-    if target is None:  # perhaps imported from the module that defines it
-        target = next((t for t in _registry.by_call.values() if any(t.function is f for f in wrapped)), None)
-    elif type(found) is FunctionType and found.__qualname__ == call.partition(":")[2] and len(wrapped) == 1:
-        target = None  # defined again, without the decorator, so the agent no longer runs the layer
-    if target is None:
-        module = call.partition(":")[0]
-        if found is not None:
-            raise InputError(f"{call} is not decorated with @layerwatch.layer or @layerwatch.turn")
-        if module not in sys.modules:
-            raise InputError(f"{call}: nothing in gate.modules imports {module}; add it there")
-        known = [name for name, each in _registry.by_call.items() if each.kind != "boundary"]
-        raise InputError(f"{call} does not exist" + (f"; {nearest(call, known)}" if known else ""))
-    if target.kind == "boundary":
-        raise InputError(
-            f"{call} is a boundary, which never runs in pure mode; a case calls a layer or a turn"
-        )
-    return target
-
-
-def _wrapped_functions(function: object) -> Iterator[object]:
-    for _ in range(20):
-        if function is None:
-            return
-        yield function
-        function = getattr(function, "__wrapped__", None) or getattr(function, "fget", None)
-
-
 class _Types(dict[str, type]):
     """The classes that values may name, found on first use."""
 
@@ -169,7 +131,7 @@ class _Types(dict[str, type]):
         self._packages = packages
 
     def __missing__(self, name: str) -> type:
-        kind = look_up(name)
+        kind = look_up(name) or _parametrised(name)
         # Building a dataclass runs its code, so another package's counts only if the agent uses it.
         if not isinstance(kind, type) or (hasattr(kind, "__dataclass_fields__") and not self._in_use(kind)):
             raise KeyError(name)
@@ -187,3 +149,14 @@ class _Types(dict[str, type]):
         return home in own or any(
             value is kind or value is home for module in own for value in list(vars(module).values())
         )
+
+
+def _parametrised(name: str) -> type | None:
+    """A generic Pydantic model such as `Page[Slot]`, which is a subclass that no module need name."""
+    generic = look_up(name.partition("[")[0])
+    if not (name.endswith("]") and hasattr(generic, "__pydantic_generic_metadata__")):
+        return None
+    made: type | None = next((kind for kind in generic.__subclasses__() if type_name(kind) == name), None)
+    # The only code that makes it may be a boundary's, which never runs here.
+    module, _, qualified = name.partition(":")
+    return made or new_class(qualified, (generic,), exec_body=lambda body: body.update(__module__=module))

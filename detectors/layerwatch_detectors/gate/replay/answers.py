@@ -1,12 +1,12 @@
 """A case's `calls`: what its boundaries, and in isolated mode the other layers, answer."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from layerwatch._values import DecodeError, decode, encode, marks
 from layerwatch_detectors.gate.matching import difference, has_matcher
-from layerwatch_detectors.gate.replay.agent import look_up
+from layerwatch_detectors.gate.replay.targets import look_up
 
 Answer = Mapping[str, Any]
 
@@ -80,9 +80,10 @@ class Answers:
     def never_called(self) -> list[str]:
         """A boundary call that has gone is a change, even if the result is the same: think of a write."""
         return [
-            name
+            boundary
             for (kind, name), unused in self._unused.items()
-            if kind == "boundary" and not all(answer.get("repeat") for answer in unused)
+            if kind == "boundary" or self.stands_in_for(name)
+            for boundary in _boundaries(unused)
         ]
 
     def _misfit(self, answer: Answer, arguments: Mapping[str, Any]) -> str | None:
@@ -90,6 +91,12 @@ class Answers:
             return None
         comparable = {name: value for name, value in arguments.items() if not marks(value)}
         return mismatch(answer["args"], comparable, self._types)
+
+
+def _boundaries(answers: list[Answer]) -> Iterator[str]:
+    for answer in answers:
+        if not answer.get("repeat"):
+            yield from [answer["boundary"]] if "boundary" in answer else _boundaries(answer.get("calls", []))
 
 
 def build_error(error: str | Mapping[str, Any], types: Mapping[str, type]) -> Exception:
@@ -105,4 +112,5 @@ def build_error(error: str | Mapping[str, Any], types: Mapping[str, type]) -> Ex
     except Exception:  # its constructor takes something other than what it keeps
         built = kind.__new__(kind)
     built.args = args
+    vars(built).update(decode(described.get("attributes", {}), types))
     return built

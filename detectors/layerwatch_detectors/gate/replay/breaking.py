@@ -2,9 +2,10 @@
 
 import copy
 import dataclasses
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Mapping
 from decimal import Decimal
 from enum import Enum
+from types import CoroutineType
 from typing import Any
 
 from layerwatch._capture import ArgumentNames
@@ -34,7 +35,11 @@ class ActiveFault:
         real = target.function
 
         def function(*args: Any, **kwargs: Any) -> Any:
-            return self._prepare(target, args, kwargs)(real(*args, **kwargs))
+            spoil, result = self._prepare(target, args, kwargs), real(*args, **kwargs)
+            return later(spoil, result) if isinstance(result, CoroutineType) else spoil(result)
+
+        async def later(spoil: Callable[[Any], Any], result: Awaitable[Any]) -> Any:
+            return spoil(await result)
 
         async def coroutine(*args: Any, **kwargs: Any) -> Any:
             return self._prepare(target, args, kwargs)(await real(*args, **kwargs))

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Any
 
-from layerwatch_detectors.gate.replay.purity import GRACE
+from layerwatch_detectors.gate.replay.background import GRACE
 
 _loop = asyncio.new_event_loop()
 
@@ -21,3 +21,4 @@ def finish_tasks() -> None:
         for task in unfinished:
             task.cancel()
         complete(asyncio.wait(tasks, timeout=GRACE))
+    complete(asyncio.sleep(0))  # for the callbacks of tasks that have just ended

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 def run_marked_tests(worker: "Worker") -> None:
     plugin, output = _Plugin(worker), io.StringIO()
     arguments = [*worker.job["settings"]["pytest"], f"--rootdir={Path.cwd()}", "--maxfail=0"]
+    arguments += ["-p", "no:threadexception"]  # it would turn a thread's exception into a warning
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
         code = pytest.main(arguments, plugins=[plugin])
     if plugin.problems:

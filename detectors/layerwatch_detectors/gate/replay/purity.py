@@ -3,15 +3,11 @@
 import contextlib
 import signal
 import sys
-import threading
-import time
 from collections.abc import Iterator
-from concurrent import futures
 from typing import Any, NoReturn
 
+from layerwatch_detectors.gate.replay.background import Background
 from layerwatch_detectors.gate.replay.open_sockets import OpenSockets
-
-GRACE = 1.0  # seconds for the threads and tasks that a case started to finish
 
 _CONNECTIONS = frozenset({"socket.connect", "socket.sendto", "socket.sendmsg"})
 _LOOKUPS = frozenset({"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"})
@@ -32,18 +28,18 @@ class TimedOut(BaseException):
 class Guard:
     def __init__(self, timeout: float, allow_subprocesses: bool) -> None:
         self.breaches: list[str] = []
+        self.answered_errors: list[Exception] = []  # the case asked for these, wherever they end up
         self.timed_out = False
         self.timeout = timeout
         self._allow_subprocesses = allow_subprocesses
         self._in_case = False
         self._sockets = OpenSockets()
-        self._submitted: list[futures.Future[Any]] = []
+        self._background = Background(self._failed_unnoticed)
 
     def install(self) -> None:
         """For the life of the process: an audit hook cannot be removed, nor dodged by an early import."""
         sys.addaudithook(self._audit)
-        threading.excepthook = self._thread_failed
-        self._watch_thread_pools()
+        self._background.install()
         self._watch_multiprocessing()
         if hasattr(signal, "SIGALRM"):
             signal.signal(signal.SIGALRM, self._alarm)
@@ -56,20 +52,25 @@ class Guard:
         for peer in self._sockets.new_peers():
             self.breaches.append(f"native code opened a network connection to {_address(peer)}")
 
+    def await_background_work(self) -> None:
+        for work in self._background.finish():
+            self.breaches.append(f"{work} was still running after the case")
+
     def take_breaches(self) -> list[str]:
         breaches, self.breaches = self.breaches, []
         return breaches
 
     @contextlib.contextmanager
     def case(self) -> Iterator[None]:
-        threads = set(threading.enumerate())
+        self._background.begin()
+        self.answered_errors.clear()
         self.timed_out, self._in_case = False, True
         _set_alarm(self.timeout)
         try:
             yield
         finally:
             _set_alarm(0)
-            self._await_background_work(threads)
+            self.await_background_work()
             self.note_native_connections()
             self._in_case = False
 
@@ -96,19 +97,9 @@ class Guard:
                 "not see; make the call a boundary, or set gate.allow_subprocesses"
             )
 
-    def _thread_failed(self, failure: threading.ExceptHookArgs) -> None:
-        if not isinstance(failure.exc_value, Refused):
-            self.breaches.append(f"a thread raised {failure.exc_type.__name__}: {failure.exc_value}")
-
-    def _watch_thread_pools(self) -> None:
-        """A pool's threads outlive the case, so it is their work that has to be awaited."""
-        submit = futures.ThreadPoolExecutor.submit
-
-        def watched(*args: Any, **kwargs: Any) -> futures.Future[Any]:
-            self._submitted.append(future := submit(*args, **kwargs))
-            return future
-
-        futures.ThreadPoolExecutor.submit = watched  # type: ignore[method-assign]
+    def _failed_unnoticed(self, work: str, error: BaseException) -> None:
+        if not isinstance(error, Refused) and not any(error is each for each in self.answered_errors):
+            self.breaches.append(f"{work} raised {type(error).__name__}: {error}")
 
     def _watch_multiprocessing(self) -> None:
         """Its `spawn` method starts processes without an audit event."""
@@ -123,23 +114,6 @@ class Guard:
             return fork_exec(*args)
 
         _posixsubprocess.fork_exec = watched
-
-    def _await_background_work(self, earlier: set[threading.Thread]) -> None:
-        deadline = time.monotonic() + GRACE
-        if self._submitted:
-            submitted, self._submitted = self._submitted, []
-            if futures.wait([future for future in submitted if not future.done()], GRACE).not_done:
-                self.breaches.append("work in a thread pool was still running after the case")
-        for thread in threading.enumerate():
-            pooled = (
-                getattr(getattr(thread, "_target", None), "__module__", "") == "concurrent.futures.thread"
-            )
-            if thread in earlier or pooled or not thread.is_alive():
-                continue
-            with contextlib.suppress(RuntimeError):  # one that Python did not start cannot be joined
-                thread.join(max(0, deadline - time.monotonic()))
-            if thread.is_alive() and not thread.daemon:
-                self.breaches.append(f"the thread {thread.name} was still running after the case")
 
 
 def _set_alarm(seconds: float) -> None:

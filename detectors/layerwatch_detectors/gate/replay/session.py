@@ -14,7 +14,7 @@ from layerwatch_detectors.gate.replay.agent import slice_of
 from layerwatch_detectors.gate.replay.answers import Answer, Answers, build_error, mismatch
 from layerwatch_detectors.gate.replay.breaking import ActiveFault
 from layerwatch_detectors.gate.replay.purity import Guard
-from layerwatch_detectors.gate.replay.shapes import Watcher, as_shape, watched
+from layerwatch_detectors.gate.replay.shapes import Watcher, as_shape, shape_when_called, watched
 from layerwatch_detectors.gate.replay.trail import Trail
 
 _EVIDENCE = 160
@@ -56,6 +56,11 @@ class Session:
         call = _InnerCall(self, target, caller, args, kwargs)
         return watched(target.shape, lambda: self.function_for(target)(*args, **kwargs), call)
 
+    def boundaries_never_called(self) -> list[str]:
+        if self.answers.never_called():
+            self._guard.await_background_work()  # a write is often left to a thread
+        return self.answers.never_called()
+
     def origin(self) -> tuple[str, str]:
         """The layer to blame if the case failed, and why. Empty where this case alone cannot tell."""
         if self.trail.origin:
@@ -78,7 +83,9 @@ class Session:
                 object.__setattr__(args[0], name, item)
         except DecodeError as problem:
             self._guard.refuse(f"the answer of the {target.kind} {target.name} cannot be used: {problem}")
-        return as_shape(target.shape, value, error)
+        if error:
+            self._guard.answered_errors.append(error)
+        return as_shape(shape_when_called(target), value, error)
 
 
 def _encoded(arguments: Mapping[str, Any]) -> dict[str, Any]:

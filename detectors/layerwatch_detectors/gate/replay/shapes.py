@@ -1,10 +1,13 @@
 """Treats functions, coroutines and both kinds of generator alike. A generator's result is its items."""
 
+import inspect
+import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import AbstractContextManager
+from types import CoroutineType
 from typing import Any, Protocol
 
-from layerwatch._registry import Shape
+from layerwatch._registry import Instrumented, Shape
 
 
 class Watcher(Protocol):
@@ -12,6 +15,17 @@ class Watcher(Protocol):
         """Entered whenever the call's own code runs."""
 
     def finished(self, result: Any, error: BaseException | None) -> None: ...
+
+
+def shape_when_called(target: Instrumented) -> Shape:
+    """A plain wrapper around an async function hands its coroutine on, as in OpenAI's async client.
+
+    One that runs the coroutine itself cannot be used inside an event loop, which tells the two apart.
+    """
+    if target.shape == "function" and inspect.iscoroutinefunction(inspect.unwrap(target.function)):
+        asyncio = sys.modules.get("asyncio")
+        return "coroutine" if asyncio and asyncio._get_running_loop() else "function"
+    return target.shape
 
 
 def as_shape(shape: Shape, result: Any, error: Exception | None) -> Any:
@@ -61,6 +75,8 @@ def _function(start: Callable[[], Any], watcher: Watcher) -> Any:
     except BaseException as error:
         watcher.finished(None, error)
         raise
+    if isinstance(result, CoroutineType):
+        return _coroutine(lambda: result, watcher)
     watcher.finished(result, None)
     return result
 

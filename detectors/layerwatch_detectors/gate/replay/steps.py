@@ -10,9 +10,10 @@ from layerwatch._capture import describe_error, state_of
 from layerwatch._registry import Instrumented
 from layerwatch._values import Encoder, decode, encode, type_name
 from layerwatch_detectors.gate.matching import show
-from layerwatch_detectors.gate.replay.agent import Agent, call_hook, describe, look_up
+from layerwatch_detectors.gate.replay.agent import Agent, call_hook, describe
 from layerwatch_detectors.gate.replay.answers import mismatch
-from layerwatch_detectors.gate.replay.session import Session
+from layerwatch_detectors.gate.replay.session import Session, argument_names
+from layerwatch_detectors.gate.replay.targets import is_overridden, look_up
 
 Step = Mapping[str, Any]
 
@@ -34,6 +35,7 @@ class CaseRun:
 
     def run(self) -> None:
         """Raises `Failure` unless the case passes."""
+        self._check_setup()
         self._session.answers.add(self._definition.get("calls", []))
         if "turns" not in self._definition:
             self._step(self._definition)
@@ -44,8 +46,16 @@ class CaseRun:
             except Failure as failure:
                 failure.message = f"turn {number}: {failure.message}"
                 raise
-        if unused := self._session.answers.never_called():
+        if unused := self._session.boundaries_never_called():
             raise Failure(f"the boundary {unused[0]} was called less often than recorded")
+
+    def _check_setup(self) -> None:
+        call = self._definition["call"]
+        if "factory" in self._definition:
+            _factory(self._definition["factory"])
+        for key in ("state", "factory_args"):
+            if key in self._definition and not self._agent.target(call).receiver:
+                raise Failure(f"{key}: {call} is not a method")
 
     def _step(self, step: Step) -> None:
         call = step.get("call") or self._definition["call"]
@@ -53,6 +63,8 @@ class CaseRun:
         # Apart from the call, so that a mistake in the case cannot satisfy its `raises`.
         try:
             instance = self._instance(target, _class_of(call)) if target.receiver else None
+            if instance is not None and is_overridden(target, instance, method := call.rpartition(".")[2]):
+                raise Failure(f"{type_name(type(instance))} overrides {method}, so {call} no longer runs")
             args, kwargs = self._arguments(target, instance, step.get("args", {}))
         except Failure:
             raise
@@ -67,6 +79,10 @@ class CaseRun:
         finally:
             if event_loop := sys.modules.get(_EVENT_LOOP):
                 event_loop.finish_tasks()
+        if "expect_args" in step:
+            given = argument_names(target)(tuple(args), kwargs)
+            after = {name: encode(value) for name, value in given.items() if name in step["expect_args"]}
+            self._check(step["expect_args"], after, "the arguments afterwards differ: ")
         if "expect_state" in step:
             if instance is None:
                 raise Failure(f"expect_state: {target.call} is not a method")
@@ -90,6 +106,10 @@ class CaseRun:
         for key in ("message", "args"):
             if key in wanted:
                 self._check(wanted[key], raised[key], f"the exception's {key} differs: ")
+        if named := wanted.get("attributes"):
+            self._check(
+                named, state_of(error, tuple(named), Encoder()), "the exception's attributes differ: "
+            )
 
     def _check(self, expected: Any, actual: Any, context: str = "") -> None:
         if found := mismatch(expected, actual, self._agent.types):
