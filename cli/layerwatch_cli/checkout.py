@@ -25,7 +25,11 @@ def commit(folder: Path) -> str:
         return named
     head = git(folder, "rev-parse", "HEAD")
     # A pass with uncommitted edits says nothing about the commit, so it must not become its verdict.
-    return f"{head}-dirty" if head and git(folder, "status", "--porcelain", "--untracked-files=no") else head
+    edited = head and (
+        git(folder, "status", "--porcelain", "--untracked-files=no")
+        or git(folder, "ls-files", "--others", "--exclude-standard", "*.py")
+    )
+    return f"{head}-dirty" if edited else head
 
 
 def branch(folder: Path, main_branch: str) -> str:
@@ -40,6 +44,12 @@ def suite() -> str:
     if job := os.environ.get("GITHUB_JOB"):
         return f"{job} ({sys.platform}, {sys.version_info.major}.{sys.version_info.minor})"
     return _first(_JOB)
+
+
+def batch() -> str:
+    """The same for all jobs of one attempt at a workflow, where those can share a suite's name."""
+    workflow = os.environ.get("GITHUB_RUN_ID")
+    return f"{workflow}.{os.environ.get('GITHUB_RUN_ATTEMPT', '1')}" if workflow else ""
 
 
 def _first(names: tuple[str, ...]) -> str:

@@ -58,13 +58,40 @@ def test_a_commit_is_the_worst_of_its_suites_each_by_its_latest_run(collector):
     finish(collector, "2", True, commit="abc", suite="py312")
     failed = ask(collector, commit="abc")
     assert (failed.status_code, failed.json()["suspects"]) == (409, ["routing"])
-    shared_id = collector.http.put(
-        collector.route("runs", "1"), json=RUN | {"commit": "abc", "suite": "py312"}
-    )
-    assert (shared_id.status_code, "its own run id" in shared_id.text) == (400, True)
     finish(collector, "3", True, commit="abc", suite="py311")
     assert ask(collector, commit="abc").status_code == 200
     assert [run["id"] for run in collector.get("runs", commit="abc")["runs"]] == ["3", "2", "1"]
+
+
+def test_a_suite_that_is_refused_a_run_id_keeps_its_commit_from_passing(collector):
+    finish(collector, "1", True, commit="abc", suite="linux")
+    shared_id = collector.http.put(collector.route("runs", "1"), json=RUN | {"commit": "abc", "suite": "mac"})
+    assert (shared_id.status_code, "its own run id" in shared_id.text) == (400, True)
+    undecided = ask(collector, commit="abc")
+    assert (undecided.status_code, "its own run id" in undecided.text) == (425, True)
+    assert collector.http.get("/projects/cafe/runs/1@mac").status_code == 200
+    finish(collector, "2", True, commit="abc", suite="mac")
+    assert ask(collector, commit="abc").status_code == 200
+
+
+def test_a_commit_keeps_its_verdict_when_another_takes_its_run_id(collector):
+    finish(collector, "linux", True, commit="old", suite="linux", branch="main")
+    finish(collector, "mac", False, commit="old", suite="mac", branch="main")
+    finish(collector, "mac", True, commit="new", suite="mac", branch="main")
+    old = ask(collector, commit="old")
+    assert (old.status_code, old.json()["run"], old.json()["suspects"]) == (409, "mac@old", ["routing"])
+    assert ask(collector, commit="new").status_code == ask(collector, run="mac").status_code == 200
+    assert collector.metric("layerwatch_gate_status", suite="mac", status="pass", commit="new") == [1]
+
+
+def test_jobs_of_one_batch_count_side_by_side_even_with_one_suite_name(collector):
+    job = {"commit": "abc", "suite": "gate", "branch": "main"}
+    finish(collector, "1", False, batch="7.1", **job)
+    finish(collector, "2", True, batch="7.1", **job)
+    assert ask(collector, commit="abc").status_code == 409
+    assert collector.metric("layerwatch_slice_pass_ratio") == [0.5]
+    finish(collector, "3", True, batch="7.2", **job)
+    assert ask(collector, commit="abc").status_code == 200
 
 
 def test_slice_gauges_follow_main_and_an_uncovered_slice_has_no_rate(collector):

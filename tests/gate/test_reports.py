@@ -76,6 +76,11 @@ def test_a_run_with_uncommitted_edits_is_not_the_commits(tmp_path, monkeypatch):
     ):
         checkout.git(tmp_path, *command)
     head = checkout.commit(tmp_path)
+    (tmp_path / "report.xml").touch()
+    assert checkout.commit(tmp_path) == head
+    (forgotten := tmp_path / "helper.py").touch()
+    assert checkout.commit(tmp_path) == f"{head}-dirty"
+    forgotten.unlink()
     (tmp_path / "agent.py").write_text("mended")
     assert (len(head), checkout.commit(tmp_path)) == (40, f"{head}-dirty")
 
@@ -92,3 +97,5 @@ def test_commit_and_branch_come_from_ci_else_git(tmp_path, monkeypatch):
     assert (checkout.commit(tmp_path), checkout.branch(tmp_path, "main")) == ("abc", "fix")
     assert checkout.branch(tmp_path, main_branch="fix") == "7/merge"
     assert checkout.suite().startswith("gate (")
+    os.environ.update(GITHUB_RUN_ID="41", GITHUB_RUN_ATTEMPT="2")
+    assert checkout.batch() == "41.2"

@@ -72,6 +72,7 @@ def _check(args: argparse.Namespace) -> tuple[dict[str, Any], list[CaseResult]]:
         commit=args.commit or checkout.commit(project.root),
         branch=args.branch or checkout.branch(project.root, project.config.gate.main_branch),
         suite=args.suite or checkout.suite(),
+        batch="" if args.suite else checkout.batch(),
         attempt="started",
     )
     if args.server:
@@ -87,6 +88,7 @@ def _check(args: argparse.Namespace) -> tuple[dict[str, Any], list[CaseResult]]:
         commit=started.commit,
         branch=started.branch,
         suite=started.suite,
+        batch=started.batch,
         require_coverage=replayed.require_coverage or args.require_coverage,
     )
     if args.server:

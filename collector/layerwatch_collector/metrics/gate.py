@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from layerwatch_collector.metrics.model import Metric, Sample
 from layerwatch_collector.services import Services
 from layerwatch_collector.store import configs, runs
+from layerwatch_detectors.gate import verdict
 
 _SLICE = ("project", "suite", "layer")
 
@@ -34,13 +35,10 @@ def samples(services: Services) -> Iterator[Sample]:
     stale = int(services.settings.stale_after.total_seconds() * 1e9)
     for project in runs.projects(db):
         headers = runs.headers(db, project, branch=configs.get(db, project).gate.main_branch, limit=200)
-        latest = {header.suite: header for header in reversed(headers)}
-        for suite, header in latest.items():
-            # A quiet repository keeps its gauges; a suite that main has left behind loses them.
-            if header.announced < headers[0].announced - stale or not (
-                result := runs.result(db, project, header.id)
-            ):
-                continue
+        # A quiet repository keeps its gauges; a suite that main has left behind loses them.
+        recent = [run for run in runs.standing(headers) if run.announced >= headers[0].announced - stale]
+        decided = sorted(runs.results(db, recent).items(), key=lambda item: verdict.severity(item[1]))
+        for suite, (header, result) in {item[0].suite: item for item in decided}.items():
             status, suspect = result["status"], (*result["suspects"], "")[0]
             yield STATUS.sample(
                 1, project, suite, status, header.id, header.commit, suspect, urgent=status != "pass"

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 from layerwatch_collector.store import configs, rollups, runs
 from layerwatch_collector.store.database import Database
+from layerwatch_detectors.gate import verdict
 
 _MOST_KEPT = 200
-_WORST_FIRST = ("fail", "incomplete", "pass")
 
 _kept: WeakKeyDictionary[Database, dict[tuple[runs.Header, int], dict[str, Any]]] = WeakKeyDictionary()
 
@@ -64,14 +64,14 @@ def summaries(db: Database, projects: list[str]) -> dict[str, Gate]:
 def _telling(recent: Sequence[runs.Header], main_branch: str) -> list[runs.Header]:
     """The last run, then each suite's last run of the main branch's last commit."""
     on_main = [header for header in recent if header.branch == main_branch]
-    suites = {header.suite: header for header in reversed(on_main) if header.commit == on_main[0].commit}
-    return list(dict.fromkeys([*recent[:1], *suites.values()]))
+    suites = runs.standing([header for header in on_main if header.commit == on_main[0].commit])
+    return list(dict.fromkeys([*recent[:1], *suites]))
 
 
 def _summary(decided: Sequence[GateRun], main_branch: str, layers: set[str]) -> Gate:
     last = decided[0] if decided else None
     on_main = [run for run in decided if run.header.branch == main_branch]
-    worst = min(on_main, key=lambda run: _WORST_FIRST.index(run.result["status"]), default=None)
+    worst = max(on_main, key=lambda run: verdict.severity(run.result), default=None)
     slices = [item for run in on_main or decided for item in run.result["slices"].items()]
     covered = {name for name, counts in slices if counts["total"]}
     return Gate(last, None if worst is last else worst, sorted({*layers, *dict(slices)} - covered))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import orjson
@@ -26,22 +26,46 @@ class Header:
     branch: str
     suite: str
     announced: int  # nanoseconds
+    batch: str = ""
 
 
 def announce(db: Database, project: str, run_id: str, body: Any) -> None:
     run = runs.parse_run(body)
-    now, earlier = db.clock(), header(db, project, run_id)
-    # Matrix jobs that shared an id would replace each other, and a pass could hide a failure.
-    if earlier and earlier.commit == run.commit and earlier.suite != run.suite:
-        raise InputError(
-            f"run {run_id!r} belongs to the suite {earlier.suite!r}; give each suite its own run id"
-        )
+    announced = Header(project, run_id, run.commit, run.branch, run.suite, db.clock(), run.batch)
+    if earlier := header(db, project, run_id):
+        _make_way(db, earlier, announced)
     # With no attempt to tell them apart, spans from before a repeated announcement could pass for new ones.
     repeated = not run.attempt and earlier is not None
-    stored = {"run": body, "spans_after": now if repeated else 0}
-    brief = {"commit": run.commit, "branch": run.branch, "suite": run.suite, "announced": now}
-    rows = [documents.row(_BODY, project, run_id, stored), documents.row(_HEADER, project, run_id, brief)]
-    db.insert("documents", documents.COLUMNS, rows)
+    _store(db, announced, {"run": body, "spans_after": announced.announced if repeated else 0})
+
+
+def _make_way(db: Database, earlier: Header, new: Header) -> None:
+    """Two runs want one id. Whichever does not get it must still count toward its commit's verdict."""
+    if earlier.commit == new.commit and earlier.suite != new.suite:
+        problem = f"run {new.id!r} belongs to the suite {earlier.suite!r}; give each suite its own run id"
+        refused = runs.Run(0, commit=new.commit, branch=new.branch, suite=new.suite, problems=(problem,))
+        _store(db, replace(new, id=f"{new.id}@{new.suite}"), {"result": verdict.decide(refused, [])})
+        raise InputError(problem)
+    if earlier.commit not in ("", new.commit) and (found := results(db, [earlier])):
+        _store(db, replace(earlier, id=f"{earlier.id}@{earlier.commit[:12]}"), {"result": found[earlier]})
+
+
+def _store(db: Database, run: Header, body: dict[str, Any]) -> None:
+    brief = {key: value for key, value in asdict(run).items() if key not in ("project", "id")}
+    rows = [
+        documents.row(kind, run.project, run.id, part) for kind, part in ((_BODY, body), (_HEADER, brief))
+    ]
+    db.insert("documents", (*documents.COLUMNS, "version"), [[*row, run.announced] for row in rows])
+
+
+def standing(latest_first: Sequence[Header]) -> list[Header]:
+    """Each suite's latest run, and the others of its batch."""
+    last = {run.suite: run for run in reversed(latest_first)}
+    return [
+        run
+        for run in latest_first
+        if run is last[run.suite] or (run.batch and run.batch == last[run.suite].batch)
+    ]
 
 
 def result(db: Database, project: str, run_id: str) -> dict[str, Any] | None:
@@ -55,13 +79,15 @@ def results(db: Database, wanted: Sequence[Header]) -> dict[Header, dict[str, An
     for project, run, attributes, received in db.tuples(
         f"""SELECT project, run_id, attributes, toUnixTimestamp64Nano(max(received)) {_OF_RUNS}
         GROUP BY project, run_id, attributes""",
-        runs=list(stored),
+        runs=[key for key, body in stored.items() if "result" not in body],
     ):
         counts = received > stored[project, run]["spans_after"]
         if counts and (case := runs.result_from_span(orjson.loads(attributes))):
             cases[project, run].append(case)
     return {
-        keys[key]: verdict.decide(runs.parse_run(body["run"]), cases[key], key[1])
+        keys[key]: body["result"] | {"run": key[1]}
+        if "result" in body
+        else verdict.decide(runs.parse_run(body["run"]), cases[key], key[1])
         for key, body in stored.items()
     }
 
@@ -80,8 +106,7 @@ def has_spans(db: Database, project: str, run_id: str) -> bool:
 
 def commit_result(db: Database, project: str, commit: str) -> dict[str, Any] | None:
     """The worst of the commit's suites, each by its latest run."""
-    by_suite = {run.suite: run for run in reversed(headers(db, project, commit=commit))}
-    found = results(db, list(by_suite.values()))
+    found = results(db, standing(headers(db, project, commit=commit)))
     answers = [found[run] for run in sorted(found, key=lambda run: run.suite)]
     return dict(verdict.combine(answers)) if answers else None
 

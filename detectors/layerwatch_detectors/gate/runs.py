@@ -25,6 +25,7 @@ class Run:
     commit: str = ""
     branch: str = ""
     suite: str = ""
+    batch: str = ""  # runs that share it count side by side, even in one suite
     attempt: str = ""  # tells this run's spans from those of an earlier run with the same id
     layers: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()  # why the sender could not decide

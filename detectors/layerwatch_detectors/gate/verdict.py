@@ -74,12 +74,16 @@ def decide(run: Run, results: Iterable[CaseResult], run_id: str = "") -> dict[st
     }
 
 
+def severity(answer: Mapping[str, Any]) -> int:
+    return _SEVERITY.index(answer["status"])
+
+
 def combine(answers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """A commit's verdict: the result of its worst suite, with the status of each."""
     ordered = sorted(answers, key=lambda answer: answer["suite"])
     if not ordered:
         return decide(Run(cases=0, problems=("no run was announced",)), []) | {"suites": []}
-    worst = max(ordered, key=lambda answer: _SEVERITY.index(answer["status"]))
+    worst = max(ordered, key=severity)
     return {
         **worst,
         "suites": [{key: answer[key] for key in ("suite", "run", "status")} for answer in ordered],
