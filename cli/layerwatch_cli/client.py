@@ -13,6 +13,7 @@ from typing import IO, Any
 from urllib.parse import quote, urlencode
 
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.schema import nearest
 
 _ATTEMPTS = 4
 
@@ -48,6 +49,13 @@ class Client:
             return json.loads(reply)
         except ValueError:
             raise InputError(f"{self.server} did not answer in JSON; is it a Layerwatch collector?") from None
+
+    def require_project(self) -> None:
+        """An empty answer about a mistyped project would read as good news."""
+        known = json.loads(self.send("GET", "/api/v1/projects", None, "application/json"))["projects"]
+        if self.project not in known:
+            hint = f"; {nearest(self.project, known)}" if known else ""
+            raise InputError(f"{self.server} has no project {self.project!r}{hint}")
 
     def send_spans(self, request: Mapping[str, Any]) -> None:
         """Posts an OTLP/JSON trace request, and fails if any span is refused."""

@@ -13,7 +13,7 @@ _ENDINGS = {
     "recovered": "recovered",
     "accepted": "accepted",
     "new_version": "ended by a new judge or wording",
-    "withdrawn": "withdrawn after later scores",
+    "withdrawn": "withdrawn after later scores or settings",
 }
 
 

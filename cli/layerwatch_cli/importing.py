@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from time import time_ns
 from typing import Any
 
 from layerwatch import _attributes as names
@@ -56,7 +57,9 @@ def conversation_spans(client: Client, conversations: Sequence[Conversation]) ->
 def send(client: Client, spans: Iterable[Span]) -> None:
     batch: list[Span] = []
     size = 0
+    stamp = {"key": names.IMPORTED, "value": {"intValue": str(time_ns())}}
     for release, span in spans:
+        span["attributes"].append(stamp)
         batch.append((release, span))
         size += sum(len(attribute["value"].get("stringValue", "")) for attribute in span["attributes"])
         if len(batch) >= _BATCH_SPANS or size >= _BATCH_CHARACTERS:

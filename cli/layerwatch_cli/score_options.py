@@ -9,12 +9,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from layerwatch_cli.progress import progress
 from layerwatch_cli.terminal_chart import printable
 from layerwatch_detectors.config import Config, load_config
-from layerwatch_detectors.drift.scores_file import ReadOptions, Score, parse_scale, read_scores
+from layerwatch_detectors.drift.scores_file import ReadOptions, Score, read_scores
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.scales import parse_scale
 
 
 def add_score_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading a scores file")
+    group = parser.add_argument_group("reading the file")
     group.add_argument(
         "--scale",
         action="append",
@@ -34,14 +35,17 @@ def optional_config(args: argparse.Namespace) -> Config | None:
     return load_config(args.config) if named or args.config.exists() else None
 
 
-def load_scores(args: argparse.Namespace, config: Config | None) -> list[Score]:
+def read_options(args: argparse.Namespace, config: Config | None) -> ReadOptions:
     scales = dict(map(parse_scale, args.scale))
     for rule in config.rules if config and "" not in scales else ():
         if rule.scale or rule.direction == "lower":
             low, high = rule.scale or (0, 100)
             scales.setdefault(rule.name, (high, low) if rule.direction == "lower" else (low, high))
-    options = ReadOptions(args.date_order, _zone(args.timezone), scales)
-    file = read_scores(args.file, options, progress)
+    return ReadOptions(args.date_order, _zone(args.timezone), scales)
+
+
+def load_scores(args: argparse.Namespace, config: Config | None) -> list[Score]:
+    file = read_scores(args.file, read_options(args, config), progress)
     for note in file.notes:
         print(printable(note), file=sys.stderr)
     return file.scores

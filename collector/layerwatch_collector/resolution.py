@@ -114,7 +114,7 @@ def _score(conversation: Resolved, rules: Mapping[str, Rule]) -> None:
             key = (score.rule, score.source, fragment.trace_id)
             if isinstance(points, str):
                 left_out.add((score.rule, points, key, score.time))
-            elif key not in latest or (score.time, -points) > (latest[key].score.time, -latest[key].points):
+            elif key not in latest or _order(score, points) > _order(latest[key].score, latest[key].points):
                 latest[key] = Verdict(points, score.version, fragment.trace_id, score)
     conversation.left_out = sorted(entry[:2] for entry in left_out)
 
@@ -129,6 +129,10 @@ def _score(conversation: Resolved, rules: Mapping[str, Rule]) -> None:
         weight = 1.0 if rule is None else rule.weight * rule.enabled
         total, weights = total + weight * verdict.points, weights + weight
     conversation.overall = round(total / weights, 6) if weights else None
+
+
+def _order(score: Score, points: float) -> tuple[int, int, float]:
+    return score.time, score.imported, -points
 
 
 def _choose(turns: Sequence[Verdict], rule: Rule | None) -> Verdict:

@@ -1,16 +1,20 @@
 """Joins a conversation's spans and log records into one transcript, with each message once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from layerwatch import _attributes as names
 from layerwatch_collector import conventions
 from layerwatch_collector.conventions import genai
 from layerwatch_collector.conventions.model import Reading
 from layerwatch_collector.otlp.records import Log, Span
 from layerwatch_detectors.conversations import Message
 
+_TURNS_FOR_SYSTEM = 5
+
 _SpanKey = tuple[str, str]
+_Identity = tuple[str, str, tuple[str, ...]]
 
 
 def build(spans: Sequence[Span], logs: Sequence[Log]) -> tuple[str | None, list[Message]]:
@@ -54,7 +58,7 @@ def _readings(spans: Sequence[Span], logs: Sequence[Log]) -> Iterator[tuple[_Spa
         )
         starts.setdefault((log.trace_id, log.span_id), log.time)
     found = {key: genai.read_events(logged) for key, logged in events.items()}
-    for span in spans:
+    for span in _without_replaced_imports(spans):
         key = (span.trace_id, span.span_id)
         starts[key] = span.start
         reading = conventions.read(span, conventions.plan_for(span.attributes))
@@ -65,13 +69,36 @@ def _readings(spans: Sequence[Span], logs: Sequence[Log]) -> Iterator[tuple[_Spa
         yield key, found[key]
 
 
-def _system(readings: Iterable[Reading]) -> str | None:
-    """One that the agent declared, else that of the call that saw most of the conversation."""
-    candidates = [reading for reading in readings if reading.system()]
-    main = max(
-        reversed(candidates), key=lambda r: (r.is_turn or not r.has_messages(), len(r.inputs)), default=None
-    )
+def _without_replaced_imports(spans: Sequence[Span]) -> list[Span]:
+    """A conversation that is loaded again with corrections is the whole of it, not more of it."""
+    imported = [
+        span
+        for span in spans
+        if type(span.attributes.get(names.IMPORTED)) is int and genai.INPUT in span.attributes
+    ]
+    replaced = {id(span) for span in sorted(imported, key=lambda span: span.attributes[names.IMPORTED])[:-1]}
+    return [span for span in spans if id(span) not in replaced]
+
+
+def _system(readings: Collection[Reading]) -> str | None:
+    """One that the agent declared, else the main call's, not that of a guard, a router or a titler."""
+    turns = [reading for reading in readings if reading.is_turn][-_TURNS_FOR_SYSTEM:]
+    replies = [message.content for turn in turns for message in turn.outputs]
+
+    def claim(reading: Reading) -> tuple[int, ...]:
+        if reading.is_turn or not reading.has_messages():
+            return (2,)
+        wrote_reply = any(_alike(output.content, reply) for output in reading.outputs for reply in replies)
+        return wrote_reply, len(reading.inputs), len(reading.system())
+
+    main = max(reversed([reading for reading in readings if reading.system()]), key=claim, default=None)
     return main.system() if main else None
+
+
+def _alike(written: str, sent: str) -> bool:
+    """An application may trim a model's answer, wrap it, or take it out of JSON."""
+    short, long = sorted((written.strip(), sent.strip()), key=len)
+    return 2 * len(short) > len(long) and short in long
 
 
 def _spoken(messages: Iterable[Message]) -> list[Message]:
@@ -105,8 +132,12 @@ def _unseen(known: Sequence[Message], history: Sequence[Message], trace_id: str)
     keys = [_identity(message) for message in known]
     position = start = 0
     for index, message in enumerate(history):
-        if message.role == "assistant" and (identity := _identity(message)) in keys[position:]:
+        if message.role != "assistant":
+            continue
+        if (identity := _identity(message)) in keys[position:]:
             position, start = keys.index(identity, position) + 1, index + 1
+        elif index and not message.tool_calls and (edited := _reply_to(history[index - 1], keys, position)):
+            position, start = edited + 1, index + 1
     # A user may say the same thing twice, but within one trace it is the same message seen again.
     this_turn = [
         key for key, m in zip(keys[position:], known[position:], strict=True) if m.trace_id == trace_id
@@ -120,7 +151,14 @@ def _unseen(known: Sequence[Message], history: Sequence[Message], trace_id: str)
     return unseen
 
 
-def _identity(message: Message) -> tuple[str, str, tuple[str, ...]]:
+def _reply_to(question: Message, keys: Sequence[_Identity], first: int) -> int | None:
+    """Where the answer to this message is known, which the application may have edited for its history."""
+    asked = _identity(question)
+    replies = (at for at in range(first + 1, len(keys)) if keys[at][0] == "assistant" and not keys[at][2])
+    return next((at for at in replies if keys[at - 1] == asked), None)
+
+
+def _identity(message: Message) -> _Identity:
     # A tool's span and the next call's history serialise the same result differently.
     content = "" if message.role == "tool" else message.content.strip()
     return message.role, content, tuple(call.name for call in message.tool_calls)

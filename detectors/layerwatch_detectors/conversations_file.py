@@ -3,14 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
 from layerwatch_detectors.conversations import Conversation, Message, ToolCall
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.scales import Scale, rescale, scales_of
 from layerwatch_detectors.schema import nearest
 from layerwatch_detectors.text_files import read_text
 
@@ -26,21 +28,30 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _DECODER = json.JSONDecoder(strict=False)
 
 
+class _Verdict(float):
+    """True or false, as 100 or 0."""
+
+
 @dataclass(frozen=True)
 class ConversationsFile:
     conversations: list[Conversation] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # "FILE:LINE: why", one for each line left out
 
 
-def read_conversations(path: Path) -> ConversationsFile:
-    """Fails only when the file holds no conversation at all."""
+def read_conversations(
+    path: Path, scales: Mapping[str, Scale] | None = None, zone: tzinfo = UTC
+) -> ConversationsFile:
+    """Fails only when the file holds no conversation at all, or with `scales`, when a rule's is unclear."""
     found = ConversationsFile()
+    numbers: dict[str, list[tuple[int, float]]] = defaultdict(
+        list
+    )  # unlike true and false, these have a scale
     seen: dict[str, tuple[int, Conversation]] = {}
     for line, record in _records(read_text(path)):
         try:
             if isinstance(record, InputError):
                 raise record
-            conversation = parse_conversation(record)
+            conversation = parse_conversation(record, zone)
             first_line, first = seen.setdefault(conversation.id, (line, conversation))
             if first != conversation:
                 raise InputError(f"line {first_line} has another conversation with the id {first.id!r}")
@@ -48,10 +59,24 @@ def read_conversations(path: Path) -> ConversationsFile:
             found.problems.append(f"{path}:{line}: {error}")
         else:
             found.conversations.append(conversation)
+            for rule, score in conversation.scores.items():
+                if not isinstance(score, _Verdict):
+                    numbers[rule].append((line, score))
     if not found.conversations:
         cause = found.problems[0] if found.problems else f"{path}: the file is empty"
         raise InputError(f'{cause}; expected one {{"id", "messages"}} object a line')
-    return found
+    if scales is None:
+        return found
+    by_rule = scales_of(path, numbers, scales)
+    return replace(found, conversations=[_rescaled(one, by_rule) for one in found.conversations])
+
+
+def _rescaled(conversation: Conversation, scales: Mapping[str, Scale]) -> Conversation:
+    scores = {
+        rule: score if isinstance(score, _Verdict) else rescale(score, scales[rule])
+        for rule, score in conversation.scores.items()
+    }
+    return replace(conversation, scores=scores)
 
 
 def _records(text: str) -> Iterator[tuple[int, object]]:
@@ -94,7 +119,7 @@ def _next_value(text: str, start: int) -> tuple[object, int]:
         return InputError("not valid JSON (too deep, or a number too long)"), end
 
 
-def parse_conversation(record: object) -> Conversation:
+def parse_conversation(record: object, zone: tzinfo = UTC) -> Conversation:
     """Without an id, a conversation is named after its content, so loading it twice changes nothing."""
     fields = _fields(record, "a conversation")
     if (version := fields.get("format_version", VERSION)) != VERSION:
@@ -109,7 +134,7 @@ def parse_conversation(record: object) -> Conversation:
         id=_label(fields, "id") or hashlib.sha256(json.dumps(record, default=str).encode()).hexdigest()[:16],
         system="\n\n".join(dict.fromkeys(filter(None, system))) or None,
         messages=tuple(message for message in messages if message.role != "system"),
-        time=_time(fields.get("time")),
+        time=_time(fields.get("time"), zone),
         scores=_scores(fields.get("scores")),
         tenant=_label(fields, "tenant"),
         segment=_label(fields, "segment"),
@@ -176,7 +201,7 @@ def _label(fields: dict[str, Any], key: str) -> str:
     return _text(value).strip()
 
 
-def _time(value: object) -> datetime | None:
+def _time(value: object, zone: tzinfo) -> datetime | None:
     text = "" if value is None else str(value).strip()
     if not text:
         return None
@@ -189,7 +214,8 @@ def _time(value: object) -> datetime | None:
         time = datetime.fromisoformat(
             re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text.upper().removesuffix(" UTC"))
         )
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        zone = UTC if text.upper().endswith(" UTC") else zone
+        return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
     except (ValueError, OverflowError, OSError):
         raise InputError(
             f"time: expected ISO 8601, such as 2026-03-01T14:30:00Z, or seconds since 1970, got {text[:40]!r}"
@@ -207,7 +233,7 @@ def _scores(value: object) -> dict[str, float]:
 
 def _score(rule: str, value: object) -> float:
     if isinstance(value, bool):
-        return 100.0 * value
+        return _Verdict(100.0 * value)
     try:
         score = float(str(value).replace(",", "."))
     except ValueError:

@@ -30,6 +30,7 @@ SCORE_PREFIX = "layerwatch.score."  # + rule: 0 to 100
 REASON_PREFIX = "layerwatch.reason."  # + rule
 SOURCE = "layerwatch.source"  # of the span's scores: person, agent (the default) or judge
 SCORER_VERSION = "layerwatch.scorer.version"  # a change starts a new drift baseline
+IMPORTED = "layerwatch.imported"  # when, in nanoseconds: of two files about one moment, the later one wins
 
 RUN_ID = "layerwatch.run.id"
 RUN_ATTEMPT = "layerwatch.run.attempt"

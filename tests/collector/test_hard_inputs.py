@@ -112,6 +112,15 @@ def test_huge_and_dropped_attributes_keep_the_span_and_mark_it(collector):
     assert kept == {"essay": "☕" * (2**20 // 3), "small": "kept", "big": 1e30, "layerwatch.cut": True}
 
 
+def test_a_huge_photo_does_not_take_the_messages_with_it(collector):
+    parts = [{"type": "text", "content": "What is this?"}, {"type": "blob", "content": "A" * 2_000_000}]
+    messages = [{"role": "system", "content": "Be formal."}, {"role": "user", "parts": parts}]
+    collector.send(otlp.span({"gen_ai.conversation.id": "c", "gen_ai.input.messages": json.dumps(messages)}))
+    stored = collector.get("conversations", "c")
+    assert (stored["system"], stored["messages"][0]["content"]) == ("Be formal.", "What is this?")
+    assert "too large to keep whole" in collector.http.get("/projects/cafe/conversations/c").text
+
+
 def test_wrong_clocks_give_utc_and_no_negative_duration_in_any_time_zone(tmp_path):
     with serve(tmp_path, env={"TZ": "Pacific/Kiritimati"}) as collector:
         good = otlp.turn("c", "hello", "Good day.", start=1_700_000_000 * SECOND)

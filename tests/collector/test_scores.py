@@ -105,6 +105,7 @@ def test_openinference_annotations_judge_their_span_their_link_or_their_session(
 
 
 def test_scores_from_zero_to_one_do_not_pass_in_silence(collector):
+    collector.send(otlp.scored("before", {"tone": 90}, start=time.time_ns() - 72 * otlp.HOUR))
     collector.send(*(otlp.scored(f"c{n}", {"tone": 0.9, "fact": 90, "lost": 0}) for n in range(20)))
     assert [(n["rule"], n["reason"]) for n in collector.get("notices")["notices"]] == [
         ("tone", "scale_suspect")

@@ -100,3 +100,30 @@ def test_the_oldest_genai_span_events():
 
 def test_json_that_was_cut_short_is_no_message():
     assert said(span("1", {"gen_ai.input.messages": '[{"role": "user", "con'})) == []
+
+
+def test_a_reply_that_was_edited_for_the_history_is_not_said_twice():
+    calls = call("1", ["hi"], "Hello. [1]"), call("2", ["hi", "Hello.", "bye"], "Goodbye.")
+    assert said(*calls) == ["hi", "Hello. [1]", "bye", "Goodbye."]
+
+
+def test_the_system_message_is_the_main_calls_and_not_a_helpers():
+    def turn_with(main_reply, helper_system):
+        root = span("1", {"input.value": "hi", "output.value": "Good day to you."})
+        main = call("1", ["hi"], main_reply, root, system="Be formal, always.")
+        return transcript.build([root, main, call("1", ["hi"], "safe", root, system=helper_system)], [])[0]
+
+    assert (
+        turn_with("Good day to you. ", "You are a safety filter with a long prompt.") == "Be formal, always."
+    )
+    assert turn_with("Rewritten afterwards.", "Give a title.") == "Be formal, always."
+
+
+def test_a_generations_structured_output_or_content_blocks_are_its_reply():
+    def generation(output):
+        given = {"type": "generation", "input": "when?", "output": json.dumps(output)}
+        return span("1", {f"langfuse.observation.{key}": value for key, value in given.items()})
+
+    assert said(generation({"answer": "Tomorrow."})) == ["when?", '{"answer":"Tomorrow."}']
+    assert said(generation([{"type": "text", "text": "Tomorrow."}])) == ["when?", "Tomorrow."]
+    assert said(generation({"role": "assistant", "content": None})) == ["when?"]

@@ -80,7 +80,7 @@ def test_import_backtest_explain_accept_and_undo(run, scores, collector):
         [warning["id"], "warning"],
     ]
     assert "--note" in run("alerts", "accept", page["id"], *server, status=2)
-    assert "Accepted" in run("alerts", "accept", page["id"], "--note", "a cheaper model", *server)
+    assert "Accepted" in run("alerts", "accept", page["id"], "--note", "a cheaper model \ud83d", *server)
     assert "no open alerts" in run("alerts", "--open", *server)
     assert "still open" in run("alerts", "undo", page["id"], *server)
 
@@ -110,3 +110,34 @@ def test_conversations_import_once_and_a_broken_line_is_named(run, collector, tm
     run(*command, status=1)
     assert collector.get() == {"spans": 2, "conversations": 2}
     assert collector.get("conversations", "a/1") == stored
+
+
+def test_a_conversations_file_takes_a_scale_and_a_zone_and_never_passes_0_to_1_as_points(
+    run, collector, tmp_path
+):
+    record = {"id": "c", "messages": [], "time": "2026-07-01 10:00", "scores": {"tone": 0.9, "safe": True}}
+    (tmp_path / "talks.jsonl").write_text(json.dumps(record))
+    command = ("import", "talks.jsonl", "--server", collector.url, "--project", "cafe")
+    assert "--scale 0-1" in run(*command, status=2)
+    run(*command, "--scale", "0-1", "--timezone", "Europe/Lisbon")
+    stored = collector.get("conversations", "c")
+    assert (stored["scores"], stored["start"][:16]) == ({"tone": 90, "safe": 100}, "2026-07-01T09:00")
+
+
+def test_a_corrected_file_replaces_what_the_first_one_said(run, collector, tmp_path):
+    server = ("--server", collector.url, "--project", "cafe")
+    for score, reply in ((19, "Helo."), (91, "Hello.")):
+        (tmp_path / "s.csv").write_text(f"time,rule,score,conversation\n2026-03-01T10:00Z,tone,{score},c")
+        messages = [{"role": "user", "content": "hi"}, {"role": "assistant", "content": reply}]
+        (tmp_path / "c.jsonl").write_text(json.dumps({"id": "c", "messages": messages}))
+        run("import", "c.jsonl", *server)
+        run("import", "s.csv", *server)
+    stored = collector.get("conversations", "c")
+    assert (stored["scores"], [m["content"] for m in stored["messages"]]) == ({"tone": 91}, ["hi", "Hello."])
+
+
+def test_a_mistyped_project_is_not_said_to_have_no_alerts(run, collector):
+    collector.push()
+    server = ("--server", collector.url, "--project")
+    assert "has no alerts" in run("alerts", *server, "cafe")
+    assert "did you mean 'cafe'" in run("alerts", *server, "caef", status=2)

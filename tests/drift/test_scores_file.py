@@ -5,8 +5,9 @@ import pytest
 
 from layerwatch_detectors.drift.backtest import cells_of_scores
 from layerwatch_detectors.drift.cells import hour_of
-from layerwatch_detectors.drift.scores_file import ReadOptions, Score, parse_scale, read_scores
+from layerwatch_detectors.drift.scores_file import ReadOptions, Score, read_scores
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.scales import parse_scale
 
 TIME = datetime(2026, 3, 25, 14, 30, tzinfo=UTC)
 HEADER = "time,rule,score\n"
@@ -26,6 +27,8 @@ def read(tmp_path):
     "text",
     [
         HEADER + "2026-03-25T14:30:00Z,café,94.5",
+        "Date,Time,Rule,Score\n25/03/2026,2:30 PM,café,94.5",
+        "date,time,rule,score\n2026-03-25,2026-03-25T14:30:00Z,café,94.5",
         "sep=;\r\nScore (0-100);RULE;Timestamp\r\n94,5;café;25.03.2026 14:30\r\n;;\r\n",
         'Scores, March\n\nnote\ttime\trule\tscore\n"two\nlines"\t1774449000\t café \t94.5%\n',
         HEADER + '\n1774449000000, "café", "94,5",\n' + HEADER + "Total,,94.5\n",
@@ -105,3 +108,8 @@ def test_a_later_score_corrects_the_conversation_in_the_hour_that_it_began(read)
     text = "time,rule,score,conversation,version\n2026-03-27,tone,20,c1,v2\n2026-03-25T14:30Z,tone,90,c1,v2"
     # The release is no scorer version: a new baseline at each release would hide what the release broke.
     assert cells_of_scores(read(text).scores).rows() == [(hour_of(TIME), "tone", "", "", "", 1, 20, 400)]
+
+
+def test_an_hour_column_beside_the_date_is_not_lost(read):
+    scores = read("date,hour,rule,score\n2026-03-25,8,tone,90\n2026-03-25,3 pm,tone,90").scores
+    assert [score.time.hour for score in scores] == [8, 15]

@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
         rows = _rows(answer["alerts"])
         print_table([("id", "severity", "opened (UTC)", "what", "outcome"), *rows])
     else:
+        client.require_project()
         print(
             printable(
                 f"{client.project} has no {'open ' * args.open}alerts. `layerwatch drift` shows each rule."

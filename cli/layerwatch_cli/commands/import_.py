@@ -8,7 +8,7 @@ from pathlib import Path
 from layerwatch_cli import options
 from layerwatch_cli.client import Client
 from layerwatch_cli.importing import conversation_spans, score_spans, send
-from layerwatch_cli.score_options import add_score_options, load_scores, optional_config
+from layerwatch_cli.score_options import add_score_options, load_scores, optional_config, read_options
 from layerwatch_cli.terminal_chart import printable
 from layerwatch_detectors.conversations_file import read_conversations
 from layerwatch_detectors.text_files import read_text
@@ -26,7 +26,8 @@ def run(args: argparse.Namespace) -> int:
     client = Client(args.server, options.project_name(args))
     problems: list[str] = []
     if _holds_conversations(args.file):
-        file = read_conversations(args.file)
+        given = read_options(args, optional_config(args))
+        file = read_conversations(args.file, given.scales, given.zone)
         problems = file.problems
         kind, count = "conversations", len(file.conversations)
         spans = conversation_spans(client, file.conversations)

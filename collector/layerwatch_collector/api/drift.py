@@ -95,7 +95,7 @@ def accept_alert(services: Admin, project: str, alert_id: str, body: JsonBody) -
     note = body.get("note") if isinstance(body, dict) else None
     if not isinstance(note, str) or not note.strip() or len(note) > LONGEST_NOTE:
         raise InputError(f"note: say why the change was intended, in at most {LONGEST_NOTE} characters")
-    return _decide(services, project, alert_id, note.strip())
+    return _decide(services, project, alert_id, note.strip().encode(errors="replace").decode())
 
 
 @router.delete("/alerts/{alert_id:text}/accept")

@@ -11,6 +11,7 @@ _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer":
 _CALLS = ("tool_call", "tool-call", "tool_use", "function_call")
 _RESULTS = ("tool_call_response", "tool-result", "tool_result", "function_call_output")
 _TEXTS = (None, "text", "input_text", "output_text")
+_ENVELOPE = {"role", "choices"}
 
 
 def structured(value: Any) -> Any:
@@ -46,6 +47,19 @@ def messages(value: Any, role: str) -> list[Message]:
             inner = _first(value, "messages", "prompt")
             return system + ([Message(role, inner)] if isinstance(inner, str) else _listed(inner, role))
     return _listed(value, role)
+
+
+def answer(value: Any) -> list[Message]:
+    """What a model gave: as `messages`, or its content blocks, or a structured output as its JSON."""
+    value = structured(value)
+    if isinstance(value, list) and all(
+        "role" not in item and "content" not in item for item in _dicts(value)
+    ):
+        found = message({"content": value}, "assistant")
+    else:
+        found = messages(value, "assistant")
+    is_data = isinstance(value, dict | list) and not any(_ENVELOPE & item.keys() for item in _dicts(value))
+    return found or ([Message("assistant", as_text(value))] if value and is_data else [])
 
 
 def system_messages(value: Any) -> list[Message]:

@@ -8,6 +8,7 @@ from layerwatch_collector.conventions.model import Convention, Reading, Score, e
 from layerwatch_collector.otlp.records import Attributes, Span
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
+INPUT = "gen_ai.input.messages"
 RESPONSE_ID = "gen_ai.response.id"
 
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
@@ -57,7 +58,7 @@ def _read_attributes(attributes: Attributes) -> Reading:
     get = attributes.get
     return Reading(
         chat.system_messages(get("gen_ai.system_instructions"))
-        + chat.messages(get("gen_ai.input.messages") or get("gen_ai.prompt"), "user"),
+        + chat.messages(get(INPUT) or get("gen_ai.prompt"), "user"),
         chat.messages(get("gen_ai.output.messages") or get("gen_ai.completion"), "assistant"),
     )
 
@@ -69,7 +70,7 @@ CONVENTION = Convention(
     output_tokens=("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
     response_id=(RESPONSE_ID,),
     content=(
-        "gen_ai.input.messages",
+        INPUT,
         "gen_ai.output.messages",
         "gen_ai.system_instructions",
         "gen_ai.prompt",

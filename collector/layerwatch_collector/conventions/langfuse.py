@@ -13,7 +13,7 @@ def _read(span: Span) -> Reading | None:
     get = span.attributes.get
     given, returned = get("langfuse.observation.input"), get("langfuse.observation.output")
     if get(_TYPE) == "generation":
-        return Reading(chat.messages(given, "user"), chat.messages(returned, "assistant"))
+        return Reading(chat.messages(given, "user"), chat.answer(returned))
     if get(_TYPE) == "tool":
         return chat.tool_reading(span.name, given, returned)
     if not span.parent_id:

@@ -40,6 +40,7 @@ class Score(NamedTuple):
     reason: str = ""
     label: str = ""
     message: int | None = None  # the index of the message at fault
+    imported: int = 0  # when its file was loaded
 
 
 @dataclass(frozen=True)

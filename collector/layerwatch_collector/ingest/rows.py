@@ -191,11 +191,14 @@ class RowBuilder:
         get = attributes.get
         source = given if (given := get(names.SOURCE)) and given in _SOURCES else "agent"
         version = limits.name(stated) if (stated := get(names.SCORER_VERSION)) else ""
+        rest = ("", None, stamp) if type(stamp := get(names.IMPORTED)) is int else ()
         for key, rule in plan.scores:
             value = attributes[key]
             if type(value) in (int, float) and 0 <= value <= 100:
                 reason = str(get(names.REASON_PREFIX + rule) or "")[: limits.MAX_REASON]
-                fragment.scores.append((limits.name(rule), source, time, value, "points", version, reason))
+                fragment.scores.append(
+                    (limits.name(rule), source, time, value, "points", version, reason, *rest)
+                )
             else:
                 fragment.scores.append(self._checked(Score(rule, source, time, None, "invalid")))
 

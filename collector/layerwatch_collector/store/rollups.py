@@ -154,12 +154,15 @@ def left_out_scores(db: Database, project: str | None = None) -> list[dict[str, 
 
 
 def rules_scored_below_one(db: Database, this_hour: int, project: str | None = None) -> list[list[str]]:
-    """Project and rule, where the last week's scores suggest that a sender means 0 to 1."""
+    """Project and rule, where the last day's or week's scores suggest that a sender means 0 to 1."""
     return db.tuples(
         """SELECT project, c.rule AS rule FROM score_hours FINAL ARRAY JOIN cells AS c
         WHERE hour >= {first:UInt32} AND ({all:Bool} OR project = {project:String})
         GROUP BY project, rule
-        HAVING max(c.highest) <= 1 AND max(c.highest) > 0 AND sum(c.n) >= {least:UInt32}""",
+        HAVING arrayExists((highest, n) -> highest > 0 AND highest <= 1 AND n >= {least:UInt32},
+            [max(c.highest), maxIf(c.highest, hour >= {today:UInt32})],
+            [sum(c.n), sumIf(c.n, hour >= {today:UInt32})])""",
+        today=this_hour - 23,
         first=this_hour - 7 * 24,
         least=_LEAST_SCORES_FOR_SCALE,
         all=project is None,

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from layerwatch_detectors.drift.file_times import DateOrder, date_order, parse_time
 from layerwatch_detectors.errors import InputError
+from layerwatch_detectors.scales import Scale, rescale, scales_of
 from layerwatch_detectors.text_files import read_text
 
 VERSION = 1
@@ -33,6 +34,7 @@ _OTHER_NAMES = {
 _NO_SCORE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 _VERDICTS = {"true": 100.0, "pass": 100.0, "false": 0.0, "fail": 0.0}
 _LINES_BEFORE_HEADER = 50
+_CLOCK = re.compile(r"(\d\d?)(:\d\d.*?)?( ?[ap]\.?m\.?)?$", re.IGNORECASE)  # with its date in another column
 
 Line = tuple[int, list[str]]
 
@@ -55,7 +57,7 @@ class ReadOptions:
 
     date_order: DateOrder | None = None
     zone: tzinfo = UTC  # of times that name none
-    scales: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # worst, best; "" is every rule
+    scales: Mapping[str, Scale] = field(default_factory=dict)  # "" is every rule
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,9 @@ def read_scores(
         rows.append((times[time], rule, value, on_scale, labels))
     if not rows:
         raise InputError(f"{path}: there are no scores under the header")
-    scales = {rule: _scale(path, rule, raw, options) for rule in raw}
+    scales = scales_of(path, raw, options.scales)
     scores = [
-        Score(time, rule, _rescale(value, *scales[rule]) if on_scale else value, *labels)
+        Score(time, rule, rescale(value, scales[rule]) if on_scale else value, *labels)
         for time, rule, value, on_scale, labels in rows
     ]
     notes = [
@@ -108,15 +110,6 @@ def read_scores(
         if left
     ]
     return ScoresFile(scores, notes)
-
-
-def parse_scale(text: str) -> tuple[str, tuple[float, float]]:
-    """`0-1`, `1-5` or `RULE=1-5`: the worst value, then the best."""
-    rule, _, ends = text.rpartition("=")
-    match = re.fullmatch(r"(-?\d+(?:\.\d+)?)(?:-|\.\.|:)(-?\d+(?:\.\d+)?)", ends.strip())
-    if not match or float(match[1]) == float(match[2]):
-        raise InputError(f"--scale {text}: expected the worst and the best value, like 0-1 or tone=1-5")
-    return rule, (float(match[1]), float(match[2]))
 
 
 def _table(path: Path) -> Iterator[Line]:
@@ -129,6 +122,9 @@ def _table(path: Path) -> Iterator[Line]:
     lines = text.split("\n", _LINES_BEFORE_HEADER)
     skipped, delimiter, header = _find_header(path, lines[:_LINES_BEFORE_HEADER])
     positions = _positions(path, skipped + 1, header)
+    names = [_column_name(cell) for cell in header]
+    clock = next((names.index(name) for name in ("time", "hour") if name in names), -1)
+    date = names.index("date") if "date" in names and clock >= 0 else -1
     body = io.StringIO("\n".join(lines[skipped + 1 :]))
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
     line = skipped + 2
@@ -146,6 +142,8 @@ def _table(path: Path) -> Iterator[Line]:
                     f"put quotes around a value that has {delimiter!r} in it"
                 )
             row = [cells[at] if 0 <= at < len(cells) else "" for at in positions]
+            if date >= 0 and max(date, clock) < len(cells) and (bare := _CLOCK.match(cells[clock])):
+                row[0] = f"{cells[date]} {bare[1]:0>2}{bare[2] or ':00'}{bare[3] or ''}"
             if (
                 row[2].lower() != _clean(header[positions[2]]).lower()
             ):  # a header again, where files were joined
@@ -205,31 +203,3 @@ def _number(text: str, place: str) -> tuple[float, bool]:
     if text.endswith("%") and not 0 <= float(digits) <= 100:
         raise InputError(f"{place}: the score {text!r} is outside 0% to 100%")
     return float(digits), not text.endswith("%")
-
-
-def _scale(
-    path: Path, rule: str, raw: Mapping[str, list[tuple[int, float]]], options: ReadOptions
-) -> tuple[float, float]:
-    given = options.scales.get(rule) or options.scales.get("")
-    low, high = sorted(given or (0, 100))
-    for line, value in raw[rule]:
-        if not low <= value <= high:
-            raise InputError(
-                f"{path}:{line}: the score {value:g} of {rule!r} is outside {low:g} to {high:g}; "
-                "correct it, or give the rule's range with --scale"
-            )
-    highest = max(value for _, value in raw[rule])
-    # A few low scores among rules that plainly run to 100 are just low scores.
-    plainly_low = len(raw[rule]) < 5 and highest > 1 and any(v > 10 for own in raw.values() for _, v in own)
-    if not given and 0 < highest <= 10 and not plainly_low:
-        likely = "0-1" if highest <= 1 else "1-5" if highest <= 5 else "0-10"
-        raise InputError(
-            f"{path}: no score of {rule!r} is above {highest:g}, so its scale is unclear; "
-            f"pass --scale {likely} (--scale RULE={likely} for one rule), "
-            "or --scale 0-100 if the scores really are that low"
-        )
-    return given or (0, 100)
-
-
-def _rescale(value: float, worst: float, best: float) -> float:
-    return round(100 * (value - worst) / (best - worst), 9)
