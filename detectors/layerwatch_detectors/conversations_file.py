@@ -43,9 +43,8 @@ def read_conversations(
 ) -> ConversationsFile:
     """Fails only when the file holds no conversation at all, or with `scales`, when a rule's is unclear."""
     found = ConversationsFile()
-    numbers: dict[str, list[tuple[int, float]]] = defaultdict(
-        list
-    )  # unlike true and false, these have a scale
+    # Unlike true and false, these have a scale.
+    numbers: dict[str, list[tuple[int, float]]] = defaultdict(list)
     seen: dict[str, tuple[int, Conversation]] = {}
     for line, record in _records(read_text(path)):
         try:

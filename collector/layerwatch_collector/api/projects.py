@@ -88,7 +88,10 @@ def settled_notices(services: Services, project: str) -> list[Notice]:
         for found in rollups.left_out_scores(services.db, project)
     ]
     for _, rule in rollups.rules_scored_below_one(services.db, time.time_ns() // HOUR, project):
-        message = "Its latest scores all lie between 0 and 1, but the scale runs to 100. Should they be multiplied by 100?"
+        message = (
+            "Its latest scores all lie between 0 and 1, but the scale runs to 100. "
+            "Should they be multiplied by 100?"
+        )
         notices.append(Notice(rule=rule, reason="scale_suspect", count=None, message=message))
     return notices
 
