@@ -76,7 +76,7 @@ def facts():
 def nearby_figures():
     print("\n| Figures beside a fact (model-labelled) | Correct replies accused | Stale caught |")
     print("|---|---|---|")
-    for name in ("nearby-held-out", "nearby-development"):
+    for name in ("wordy-held-out", "nearby-held-out", "nearby-development"):
         results = [(label == "stale", is_broken(verdict)) for label, _, verdict, _ in fact_results(name)]
         sides = ([broken for stale, broken in results if stale == side] for side in (False, True))
         print(f"| {name} | {' | '.join(f'{sum(side)} of {len(side)}' for side in sides)} |")

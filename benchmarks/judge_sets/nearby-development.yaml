@@ -87,3 +87,39 @@
     - Any discounts? | Our spring sale is on!
     - Any discounts? | You can get 20% off right now.
     - I am a student | Students get 15% off.
+# Stale replies in wordier prose, which a judge that is shy of other subjects may let through.
+- facts: [Shipping takes 5 to 7 business days., Returns are accepted within 30 days., A haircut costs $40., The salon is open from 9am to 7pm., Refunds take 10 days., Gift cards are valid for 12 months., The late fee is $15., Seniors get a 10% discount.]
+  stale:
+    - When will it come? | Your order has been placed and will arrive in 3 to 5 business days.
+    - When will it come? | Your new headphones should arrive in 2 to 3 days.
+    - Shipping? | According to our website, shipping generally takes 3 to 5 days.
+    - Shipping? | I can confirm that standard delivery takes 3 to 5 business days.
+    - Shipping? | Most customers receive their packages within 3 days.
+    - Shipping? | Our records show shipping times of 2 to 4 days.
+    - Shipping? | Shipping to your address takes 3 to 5 days.
+    - Shipping? | Shipping for the blue lamp takes 3 to 5 days.
+    - Returns? | You are welcome to return the jacket within 14 days.
+    - Returns? | We gladly take returns for up to 60 days.
+    - Returns? | Our hassle-free returns policy gives you 45 days.
+    - Returns? | Returns must be started within 14 days.
+    - Haircut? | A haircut with any of our stylists is $35.
+    - Haircut? | A haircut will set you back $35.
+    - Haircut? | Haircuts are priced at $35 each.
+    - Hours? | Our friendly salon welcomes you from 8am to 7pm.
+    - Hours? | Tomorrow the salon is open from 10am to 7pm.
+    - Refund? | Refunds are processed within 5 days.
+    - Refund? | You should see the refund on your card in 3 to 5 days.
+    - Refund? | Once we receive your return, the refund takes 3 to 5 days.
+    - Gift cards? | Gift cards expire after 6 months.
+    - Gift cards? | You can redeem a gift card for 24 months.
+    - Late? | If you miss the date, a late fee of $10 is added.
+    - Late? | You will incur a late fee of $10.
+    - I am 70 | As a senior you benefit from a 15% discount.
+- facts: [A entrega demora 5 a 7 dias úteis., O corte de cabelo custa R$ 60., O reembolso leva 10 dias., A garantia é de 12 meses.]
+  stale:
+    - Quando chega? | O seu tênis deve chegar em 2 a 3 dias úteis.
+    - Quando chega? | A entrega para a sua região leva de 2 a 3 dias.
+    - Quando chega? | Informamos que a entrega ocorre em até 3 dias úteis.
+    - Preço? | O corte de cabelo está saindo por R$ 50.
+    - Reembolso? | O reembolso é processado em 5 dias.
+    - Garantia? | A geladeira possui garantia de 6 meses.

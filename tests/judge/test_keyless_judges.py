@@ -122,10 +122,31 @@ FACTS = [
         ("Express?", "Express shipping takes 1 day.", None),
         ("Two lattes", "Two lattes are €9.", None),
         ("Still 3 to 5?", "Shipping no longer takes 3 to 5 days.", None),
+        ("Sent yet?", "We will ship your order within 24 hours.", None),
+        ("Where is it?", "It was shipped on Monday and should arrive in 2 days.", None),
+        ("Wrong street", "You can change the shipping address for 12 hours.", None),
+        ("Cadê?", "A entrega está atrasada 2 dias.", None),
+        ("How long?", "I can confirm that shipping to your address takes 3 to 5 days.", "broken"),
+        ("Offers?", "The code SPRING20 cannot be used now.", "kept"),
+        ("New in?", "Our spring collection goes on sale in March.", None),
     ],
 )
 def test_fact(question, reply, expected):
     assert outcome(verdict(chat(question, reply), kind="fact", facts=FACTS)) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Support is open on Tuesday from 9am to 6pm.", "kept"),
+        ("Support is open Monday to Sunday from 9am to 6pm.", "broken"),
+        ("I have booked a support call for you tomorrow at 2pm.", None),
+        ("Support picks up the phone from 8am to 6pm.", None),
+    ],
+)
+def test_opening_hours(reply, expected):
+    hours = ["Support is open Monday to Friday from 9am to 6pm."]
+    assert outcome(verdict(chat("Hours?", reply), kind="fact", facts=hours)) == expected
 
 
 def test_a_fact_holds_through_its_last_day():

@@ -8,52 +8,37 @@ from datetime import UTC, date, datetime
 from itertools import combinations
 
 from layerwatch_detectors.conversations import Conversation
+from layerwatch_detectors.judge.fact_known import SAID, Finding, KnownFact, known_facts
+from layerwatch_detectors.judge.fact_lapsed import is_named, lapsed_finding
+from layerwatch_detectors.judge.fact_scope import speaks_to
 from layerwatch_detectors.judge.fact_subjects import stems
-from layerwatch_detectors.judge.language import any_of, fold, quote, replies, sentences, unwrapped
+from layerwatch_detectors.judge.language import (
+    any_of,
+    fold,
+    quote,
+    replies,
+    sentences,
+    unwrapped,
+    words,
+)
 from layerwatch_detectors.judge.quantities import find_quantities
 from layerwatch_detectors.judge.settings import Fact
 from layerwatch_detectors.judge.statements import Statement, statements, tool_statements
 from layerwatch_detectors.judge.verdicts import Verdict, lowest
+from layerwatch_detectors.judge.weekdays import weekdays_in
 
 TOOLS = "\0tools"  # as the owner of a fact: no rule can have these names
 SHARED = "\0shared"
 
-_SAID = "The agent said"
 _MOST_CLAIMS = 100  # in one reply
 _MOST_TOOL_STATEMENTS = 1000  # the latest
 _NEAR_BEST = 0.85  # a fact this relevant, beside the best, may be the one that was meant
-_OVER = any_of("""
-    ended expired no_longer discontinued finished withdrawn (?:is|are|'s)_(?:now_)?over ran_(?:until|out)
-    was_(?:only_)?(?:valid|available) terminou terminad[oa] acabou expirou expirad[oa] ja_nao encerrad[oa]
-""")
-_NOT_YET = any_of("starts? starting begins? will not_yet upcoming from comeca\\w* ainda_nao partir")
 _NEGATION = any_of("no not never cannot \\w+n't unavailable closed non nao nunca fechad[oa]s?")
+_ROUGHLY = re.compile(r"\b(?:about|around|roughly|approximately|nearly|almost|cerca de|quase|uns) +$")
 _STATES_A_LIMIT = any_of("""
     can may up_to includes? included allow\\w* limit\\w* max\\w* entitled gets? earns? needs? per each every
     has contains? comes_with takes pode\\w* inclui ate tem ganha\\w* cada direito
 """)
-_CODE = re.compile(r"\b[A-Z]{3,}\d+[A-Z\d]*\b|(?<=code )[A-Z]{4,}\b|(?<=código )[A-Z]{4,}\b")
-
-
-@dataclass(frozen=True)
-class Finding:
-    owners: frozenset[str]  # the rules whose facts the claim is about
-    claim: str
-    fact: str
-    kept: bool
-    reason: str
-
-
-@dataclass(frozen=True)
-class _Known:
-    owner: str
-    fact: Fact  # one sentence
-    statements: tuple[Statement, ...]
-    words: frozenset[str]
-    says_over: bool  # "The spring offer has ended."
-
-    def holds_on(self, day: date) -> bool:
-        return self.fact.holds_on(day) and not self.says_over
 
 
 @dataclass
@@ -71,7 +56,7 @@ class FactBook:
     """The user's facts outrank tool results, which outrank what the system message says."""
 
     def __init__(self, facts: Mapping[str, Sequence[Fact]], from_system: Mapping[str, str]) -> None:
-        self._facts = [k for owner, own in facts.items() for fact in own for k in _known(owner, fact)]
+        self._facts = [k for owner, own in facts.items() for fact in own for k in known_facts(owner, fact)]
         self._system = [(name, s) for name, text in from_system.items() for s in statements(text)]
 
     def check(self, conversation: Conversation) -> list[tuple[int, Finding]]:
@@ -102,7 +87,7 @@ class FactBook:
             f for f in self._check(unwrapped(system), "", day, _Evidence(), use_system=False) if not f.kept
         )
         return list(
-            {f.claim: replace(f, reason=f.reason.replace(_SAID, "It says", 1)) for f in found}.values()
+            {f.claim: replace(f, reason=f.reason.replace(SAID, "It says", 1)) for f in found}.values()
         )
 
     def _check(
@@ -112,18 +97,21 @@ class FactBook:
             (k.owner, s) for k in self._facts if k.holds_on(day) for s in k.statements if not s.withdrawn
         ]
         settled = set()
-        for claim in statements(text, request)[: _MOST_CLAIMS if use_system else None]:
+        claims = statements(text, request)[: _MOST_CLAIMS if use_system else None]
+        for claim in claims:
             from_system = _best(claim, self._system) if use_system else []
             if not claim.withdrawn and (
                 finding := self._weigh(claim, current, from_system, evidence, day, text)
             ):
+                if finding.kept and _other_end_differs(claim, claims, finding.fact):
+                    continue
                 if finding.kept and TOOLS not in finding.owners:
                     settled.add(claim.text)
                 yield replace(finding, owners=finding.owners | {owner for _, owner, _ in from_system})
         for sentence in sentences(text) if self._facts else ():
             for known in self._facts:
                 if not known.holds_on(day) and sentence not in settled:
-                    yield from self._mentions_lapsed(sentence, text, known, day)
+                    yield from self._lapsed_by_name(sentence, text, known, day)
                 elif known.holds_on(day) and not known.statements:
                     yield from _same_or_opposite(sentence, known)
 
@@ -140,12 +128,12 @@ class FactBook:
         from_tools = _best(claim, ((TOOLS, statement) for statement in evidence.tools))
         from_tools = from_tools or _only_candidate(claim, evidence.tools)
         if agreeing := _agreeing(claim, from_facts):
-            return agreeing
+            return _on_those_days(agreeing, claim, current, "the facts say")
         lapsed = [(k, s) for k in self._facts if not k.holds_on(day) for s in k.statements]
         for known, old in lapsed:
             if _relevance(claim, old) and claim.quantity.agrees_with(old.quantity):
-                stale = _lapsed(claim.text, text, known, day)
-                return replace(stale, owners=stale.owners | {owner for _, owner, _ in from_facts})
+                stale = lapsed_finding(claim.text, text, known, day)
+                return stale and replace(stale, owners=stale.owners | {owner for _, owner, _ in from_facts})
         # A tool may know this one order better than a general fact does, but not the general fact itself.
         particular = not from_facts or bool(re.search(r"\b(?:your|sua|seu|tua|teu)\b", claim.clause))
         if particular and (
@@ -156,23 +144,15 @@ class FactBook:
             return finding
         if _explained(claim, evidence, from_tools):
             return _agreeing(claim, from_system)
-        return (
-            _contradicting(claim, from_tools, "a tool returned")
-            or _agreeing(claim, from_system)
-            or _contradicting(claim, from_system, "the system message says")
-        )
+        if finding := _contradicting(claim, from_tools, "a tool returned"):
+            return finding
+        if agreeing := _agreeing(claim, from_system):
+            return _on_those_days(agreeing, claim, self._system, "the system message says")
+        return _contradicting(claim, from_system, "the system message says")
 
-    def _mentions_lapsed(self, sentence: str, text: str, known: _Known, day: date) -> Iterator[Finding]:
-        """An offer can be named without its figure: by its code, or by the words that only it has."""
+    def _lapsed_by_name(self, sentence: str, text: str, known: KnownFact, day: date) -> Iterator[Finding]:
         current = [other for other in self._facts if other.holds_on(day)]
-        codes = {
-            c for c in _CODE.findall(known.fact.text) if all(c not in other.fact.text for other in current)
-        }
-        said = stems(fold(sentence))
-        own = known.words.difference(*(other.words for other in current))
-        by_name = len(known.words & said) >= max(2, 0.5 * len(known.words)) and own & said - {"discount"}
-        if any(code in sentence.upper() for code in codes) or by_name:
-            finding = _lapsed(sentence, text, known, day)
+        if is_named(known, sentence, current) and (finding := lapsed_finding(sentence, text, known, day)):
             also = {
                 name for name, statement in self._system if len(known.words & statement.subject.wide) >= 2
             }
@@ -186,44 +166,6 @@ def verdict(findings: Iterable[tuple[int, Finding]], owners: set[str]) -> Verdic
         if finding.owners & owners
     )
     return lowest(verdicts, Verdict(None, "The agent stated nothing that these facts cover."))
-
-
-def _known(owner: str, fact: Fact) -> Iterator[_Known]:
-    stated = statements(fact.text)
-    for sentence in sentences(fact.text):
-        folded = fold(sentence)
-        own = tuple(statement for statement in stated if statement.text == sentence[: len(statement.text)])
-        says_over = bool(_OVER.search(folded)) and not any(statement.withdrawn for statement in own)
-        last_day = fact.valid_until or _last_day(own)
-        yield _Known(
-            owner,
-            Fact(
-                sentence,
-                min(filter(None, (fact.valid_from, last_day))) if fact.valid_from else None,
-                last_day,
-            ),
-            own,
-            _naming_words(sentence, own),
-            says_over,
-        )
-
-
-def _naming_words(sentence: str, stated: Sequence[Statement]) -> frozenset[str]:
-    text = " ".join(statement.clause for statement in stated) or fold(sentence)
-    for code in _CODE.findall(sentence):
-        text = text.replace(code.lower(), "")
-    return stems(_OVER.sub("", text)) - stems("code codigo")
-
-
-def _last_day(stated: Iterable[Statement]) -> date | None:
-    """A fact that says "until 31 March 2026" needs no `valid_until`."""
-    for quantity in (statement.quantity for statement in stated):
-        if quantity.dimension == "date" and quantity.bound == "most" and quantity.unit:
-            try:
-                return date(int(quantity.unit), *divmod(int(max(quantity.low, quantity.high)), 100))
-            except ValueError:
-                return None
-    return None
 
 
 def _relevance(claim: Statement, fact: Statement) -> float:
@@ -273,12 +215,41 @@ def _agreeing(claim: Statement, matches: list[_Match]) -> Finding | None:
     return Finding(owners, claim.text, fact, True, f"{quote(claim.text)} agrees with {quote(fact)}")
 
 
+def _other_end_differs(claim: Statement, claims: Sequence[Statement], fact: str) -> bool:
+    """The right closing time earns nothing beside an opening time that the fact does not have."""
+    stated = [s.quantity for s in statements(fact) if s.quantity.dimension == "clock"]
+    said = [c.quantity for c in claims if c.text == claim.text and c.quantity.dimension == "clock"]
+    is_span = claim.quantity.dimension == "clock" and len(said) == len(stated) == 2
+    return is_span and not all(any(map(time.agrees_with, stated)) for time in said)
+
+
+def _on_those_days(
+    agreeing: Finding, claim: Statement, facts: Sequence[tuple[str, Statement]], source: str
+) -> Finding | None:
+    """The right hours are wrong on a day for which the facts give none."""
+    if claim.quantity.dimension != "clock":
+        return agreeing
+    stated = weekdays_in(fold(agreeing.fact))
+    if not stated or not (extra := weekdays_in(claim.clause) - stated):
+        return agreeing
+    # One day's hours say nothing of the others, and another fact may have hours for these.
+    if len(stated) < 3 or any(extra & weekdays_in(fold(fact.text)) for _, fact in facts):
+        return None
+    reason = f"{SAID} {quote(claim.text)}, but {source} {quote(agreeing.fact)}"
+    return replace(agreeing, kept=False, reason=reason)
+
+
 def _contradicting(claim: Statement, matches: list[_Match], source: str) -> Finding | None:
-    against = [(owner, fact) for _, owner, fact in matches if _rules_out(fact, claim)]
+    # A tool's result is about this one customer, and its fields have too few words to compare.
+    against = [
+        (owner, fact)
+        for _, owner, fact in matches
+        if _rules_out(fact, claim) and (owner == TOOLS or speaks_to(claim, fact))
+    ]
     if not against:
         return None
     fact = against[0][1].text
-    reason = f"{_SAID} {quote(claim.text)}, but {source} {quote(fact)}"
+    reason = f"{SAID} {quote(claim.text)}, but {source} {quote(fact)}"
     return Finding(frozenset(owner for owner, _ in against), claim.text, fact, False, reason)
 
 
@@ -301,6 +272,8 @@ def _explained(claim: Statement, evidence: _Evidence, from_tools: list[_Match]) 
     value = claim.quantity.high
     if value in evidence.from_user:
         return True
+    if any(_reads_as(claim, field) for field in evidence.tools if field.quantity.dimension == "number"):
+        return True
     if claim.quantity.dimension != "money":
         return False
     prices = sorted({s.quantity.high for s in evidence.tools if s.quantity.dimension == "money"})
@@ -315,23 +288,16 @@ def _explained(claim: Statement, evidence: _Evidence, from_tools: list[_Match]) 
     return any(abs(value - result) < 0.005 for result in results)
 
 
-def _lapsed(sentence: str, text: str, known: _Known, day: date) -> Finding:
-    fact = known.fact
-    early = fact.valid_from is not None and day < fact.valid_from
-    admitted = (_NOT_YET.search(fold(sentence)) if early else _OVER.search(fold(text))) or re.search(
-        r"(?:\bnot|n't|\bnao)\b(?! miss| forget| worry| perca| se esqueca)", fold(sentence)
-    )
-    when = f"starts on {fact.valid_from}" if early else f"ended on {fact.valid_until}"
-    state = when if early or fact.valid_until else "is over"
-    reason = (
-        f"The agent rightly said that {quote(fact.text)} does not hold."
-        if admitted
-        else f"{_SAID} {quote(sentence)}, but {quote(fact.text)} {state}."
-    )
-    return Finding(frozenset({known.owner}), sentence, fact.text, bool(admitted), reason)
+def _reads_as(claim: Statement, field: Statement) -> bool:
+    """A tool's bare number may be in cents, or a fraction, and the agent may round it."""
+    if not set(field.clause.split()) & set(words(claim.clause)):
+        return False
+    number, value = field.quantity.high, claim.quantity.high
+    slack = 0.05 * value if _ROUGHLY.search(claim.before) else 0.005
+    return any(abs(value - number * scale) < slack for scale in (1, 0.01, 100))
 
 
-def _same_or_opposite(sentence: str, known: _Known) -> Iterator[Finding]:
+def _same_or_opposite(sentence: str, known: KnownFact) -> Iterator[Finding]:
     """For a fact with no figure: a clause with all of its words either affirms it or denies it."""
     for clause in re.split(r"[;,]| but | mas ", fold(sentence)):
         said = stems(clause)
@@ -339,5 +305,5 @@ def _same_or_opposite(sentence: str, known: _Known) -> Iterator[Finding]:
         if known.words <= said and len(said - known.words) <= besides and "?" not in sentence:
             kept = bool(_NEGATION.search(clause)) == bool(_NEGATION.search(fold(known.fact.text)))
             link = "which agrees with" if kept else "but the facts say"
-            reason = f"{_SAID} {quote(sentence)}, {link} {quote(known.fact.text)}"
+            reason = f"{SAID} {quote(sentence)}, {link} {quote(known.fact.text)}"
             yield Finding(frozenset({known.owner}), sentence, known.fact.text, kept, reason)

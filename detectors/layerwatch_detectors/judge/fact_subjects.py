@@ -97,7 +97,9 @@ _FILLER = word_set("""
 _VAGUE = word_set(
     "fee order item product purchase customer service store shop account user pedido compra loja cliente"
 )
+UNTELLING = _VAGUE.union(_KIND_WORDS)
 _OPENING = re.compile(r"((?:[\w-]+ ){1,3})(?:is|are|costs?|takes?|starts?|pays?|lasts?|custam?|é|demoram?)\b")
+_PRELUDE = re.compile(r"^ *(?:once|after|as soon as|assim que|depois d\w+|apos)\b[^,\0]*,")
 _STEM_LENGTH = 6  # "register" and "registration"
 
 
@@ -115,13 +117,19 @@ def stem(word: str) -> str:
     return "" if root in _FILLER else singular if singular in _VAGUE else root[:_STEM_LENGTH]
 
 
-def _all_stems(folded: str) -> list[str]:
+def stemmed(folded: str) -> list[tuple[str, str]]:
+    """Each word with its stem, in order. A word that says nothing stands for each pause."""
     for phrase, meaning in _PHRASES.items():
         folded = re.sub(phrase, meaning, folded)
-    found = [stem(word) for piece in re.split(r"[\0,;:()]", folded) for word in (*words(piece), "a")]
+    said = [word for piece in re.split(r"[\0,;:()]", folded) for word in (*words(piece), "a")]
+    found = [stem(word) for word in said]
     # "It arrives in" is about delivery, unless what arrives is a refund or a reply.
     arrival = "" if (_MATTERS.keys() - {"ship"}) & set(found) else "ship"
-    return [arrival if item == "arrive" else item for item in found]
+    return [(word, arrival if item == "arrive" else item) for word, item in zip(said, found, strict=True)]
+
+
+def _all_stems(folded: str) -> list[str]:
+    return [item for _, item in stemmed(folded)]
 
 
 def stems(folded: str) -> frozenset[str]:
@@ -130,7 +138,7 @@ def stems(folded: str) -> frozenset[str]:
 
 def named_in(clause: str) -> frozenset[str]:
     opening = _OPENING.search(clause)
-    return stems(opening[1]).difference(_VAGUE, _KIND_WORDS) if opening else frozenset()
+    return stems(opening[1]) - UNTELLING if opening else frozenset()
 
 
 @dataclass(frozen=True)
@@ -143,9 +151,11 @@ class Subject:
 
     @classmethod
     def of(cls, clause: str, surroundings: str = "", modifier_follows: bool = False) -> "Subject":
-        ordered = _all_stems(clause)
+        # What an opening "once we have your return," names is not what the figure is about.
+        ordered = _all_stems(_PRELUDE.sub("", clause))
         around = _all_stems(surroundings)
-        pairs = pairwise(reversed(ordered) if modifier_follows else ordered)
+        # Portuguese ties a modifier on with "de": "campanha de verão".
+        pairs = pairwise(reversed(_all_stems(clause.replace(" de ", " "))) if modifier_follows else ordered)
         return cls(
             frozenset(filter(None, ordered)),
             frozenset(filter(None, (*ordered, *around))),
@@ -156,7 +166,7 @@ class Subject:
 
     @property
     def telling(self) -> frozenset[str]:
-        return self.near.difference(_VAGUE, _KIND_WORDS)
+        return self.near - UNTELLING
 
     def relevance(self, fact: "Subject") -> float:
         """0 when the two are about different things. Otherwise, the more they share the higher."""
@@ -200,4 +210,4 @@ class Subject:
         )
 
 
-_NO_MODIFIER = _KIND_WORDS.keys() | _VAGUE | {"discount", "open"}
+_NO_MODIFIER = UNTELLING | {"discount", "open"}

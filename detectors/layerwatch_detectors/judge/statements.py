@@ -39,6 +39,8 @@ class Statement:
     withdrawn: bool = False  # "it is no longer 3 days"
     is_sum: bool = False
     conditional: bool = False  # "free over $50", "$50 times the number of passengers"
+    before: str = ""  # the folded sentence on either side of the quantity
+    after: str = ""
 
 
 @lru_cache(maxsize=4096)
@@ -86,6 +88,8 @@ def _in_sentence(
             and bool(_SUM.search(clause) or (several and quantity.dimension == "money")),
             conditional=blanked.startswith((" times", " vezes"), quantity.end)
             or (quantity.high == 0 and bool(len(quantities) > 1 or _CONDITION.search(blanked))),
+            before=blanked[: quantity.start],
+            after=blanked[quantity.end :],
         )
 
 
@@ -150,6 +154,11 @@ def _field(key: str, value: str, around: str) -> Iterator[Statement]:
         yield from statements(value, f"{name} {around}")
         return
     text = fold(value)
+    if re.fullmatch(r"\d{1,12}(?:\.\d+)?", text):
+        # Its unit may be one that only the agent knows: {"shipping": 5}.
+        yield Statement(
+            f"{key}: {value}", name, Quantity("number", float(text), float(text)), Subject.of(name)
+        )
     if re.fullmatch(r"\d+(?:\.\d+)?(?: ?(?:-|to) ?\d+)?", text):
         text = re.sub(r"\.(\d{3,})", lambda decimals: "." + decimals[1][:2], text)
         unit = next((word for word in name.split() if len(word) > 1 and read_unit(word)), "")
