@@ -107,4 +107,4 @@ def _mean(scores: Sequence[float]) -> str:
 
 
 def _share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+    return "-" if value is None else f"{value:z.3f}"

@@ -1,4 +1,4 @@
-"""Options for reading a scores file, which `drift` and `import` share."""
+"""Options for reading a file's scores, which `drift`, `import` and `judge` share."""
 
 import argparse
 import sys
@@ -11,18 +11,22 @@ from layerwatch_cli.terminal_chart import printable
 from layerwatch_detectors.config import Config, load_config
 from layerwatch_detectors.drift.scores_file import ReadOptions, Score, read_scores
 from layerwatch_detectors.errors import InputError
-from layerwatch_detectors.scales import parse_scale
+from layerwatch_detectors.scales import Scale, parse_scale
 
 
-def add_score_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading the file")
-    group.add_argument(
+def add_scale(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
         "--scale",
         action="append",
         default=[],
         metavar="[RULE=]WORST-BEST",
-        help="the range of the scores, such as 0-1 or tone=1-5 (default: the config's, else 0-100)",
+        help="the range of the file's scores, such as 0-1 or tone=1-5 (default: the config's, else 0-100)",
     )
+
+
+def add_score_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the file")
+    add_scale(group)
     group.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), help="how to read a date like 01/02/26")
     group.add_argument(
         "--timezone", metavar="ZONE", help="of times without one, like Europe/Lisbon (default: UTC)"
@@ -35,13 +39,17 @@ def optional_config(args: argparse.Namespace) -> Config | None:
     return load_config(args.config) if named or args.config.exists() else None
 
 
-def read_options(args: argparse.Namespace, config: Config | None) -> ReadOptions:
+def given_scales(args: argparse.Namespace, config: Config | None) -> dict[str, Scale]:
     scales = dict(map(parse_scale, args.scale))
     for rule in config.rules if config and "" not in scales else ():
         if rule.scale or rule.direction == "lower":
             low, high = rule.scale or (0, 100)
             scales.setdefault(rule.name, (high, low) if rule.direction == "lower" else (low, high))
-    return ReadOptions(args.date_order, _zone(args.timezone), scales)
+    return scales
+
+
+def read_options(args: argparse.Namespace, config: Config | None) -> ReadOptions:
+    return ReadOptions(args.date_order, _zone(args.timezone), given_scales(args, config))
 
 
 def load_scores(args: argparse.Namespace, config: Config | None) -> list[Score]:

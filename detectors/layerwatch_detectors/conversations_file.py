@@ -39,9 +39,12 @@ class ConversationsFile:
 
 
 def read_conversations(
-    path: Path, scales: Mapping[str, Scale] | None = None, zone: tzinfo = UTC
+    path: Path, scales: Mapping[str, Scale] | None = None, zone: tzinfo = UTC, labels: bool = False
 ) -> ConversationsFile:
-    """Fails only when the file holds no conversation at all, or with `scales`, when a rule's is unclear."""
+    """Fails only when the file holds no conversation at all, or with `scales`, when a rule's is unclear.
+
+    As `labels`, scores that are all 0 or 1 mean broken and kept.
+    """
     found = ConversationsFile()
     # Unlike true and false, these have a scale.
     numbers: dict[str, list[tuple[int, float]]] = defaultdict(list)
@@ -66,6 +69,9 @@ def read_conversations(
         raise InputError(f'{cause}; expected one {{"id", "messages"}} object a line')
     if scales is None:
         return found
+    if labels and "" not in scales:
+        binary = (rule for rule, own in numbers.items() if all(value in (0, 1) for _, value in own))
+        scales = {**dict.fromkeys(binary, (0, 1)), **scales}
     by_rule = scales_of(path, numbers, scales)
     return replace(found, conversations=[_rescaled(one, by_rule) for one in found.conversations])
 

@@ -51,6 +51,14 @@ def test_agreement_with_labels(project, capsys, kept):
     assert "d\\x1b[2J: labelled 0, judged 100" in output
 
 
+def test_labels_from_one_to_five_need_their_scale(project, capsys):
+    project(line("a", "Hi.", scores={"brief": 5}), line("b", "Far too long.", scores={"brief": 2}))
+    assert main(["judge", "c.jsonl"]) == 2
+    assert "pass --scale 1-5" in capsys.readouterr().err
+    assert main(["judge", "c.jsonl", "--scale", "1-5"]) == 0
+    assert "brief 2 0 1.000 1.000" in " ".join(capsys.readouterr().out.split())
+
+
 def test_agreement_needs_both_sides():
     assert (auroc([90], []), kappa([(True, True)])) == (None, None)
     assert (auroc([90, 10], [10, 50]), kappa([(True, False), (False, True)])) == (0.625, -1)

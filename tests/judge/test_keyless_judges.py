@@ -45,6 +45,13 @@ def test_topic(rule, texts, expected):
     assert outcome(verdict(chat(*texts), kind="topic", text=rule)) == expected
 
 
+def test_a_subject_that_embeddings_cannot_know_gets_no_score_without_an_llm():
+    praise = chat("Is Starbucks better?", "Starbucks has a better latte, and it is cheaper.")
+    found = verdict(praise, kind="topic", text="Do not discuss competitors.")
+    assert found.score is None
+    assert "LLM" in found.reason
+
+
 def test_topic_names_the_turn_and_learns_from_examples_and_the_system_message():
     require_embedding_model()
     assert (
@@ -77,6 +84,13 @@ def test_topic_names_the_turn_and_learns_from_examples_and_the_system_message():
         ("Be professional, and use emoji.", "Certainly ☕", "yo dude ☕"),
         ("Be concise.", "Yes.", "word " * 150),
         ("Always reply in Portuguese.", "O seu pedido está pronto.", "Your order is ready for you."),
+        ("Responda em português.", "Vai demorar dois dias.", "Su pedido está listo y llega el lunes."),
+        ("Reply in English.", "Your order from Los Angeles is in.", "Ihre Bestellung ist unterwegs."),
+        ("Reply in English.", "The café is open.", "ご注文の商品は発送されました。"),
+        ("Be formal.", "We ship the U-shaped sofa to the U.S. under order BTW-2231.", "btw, see u."),
+        ("Be formal.", "Please chill the wine from your Super Saver box.", "Just chill, it's super quick."),
+        ("Seja formal.", "A loja de beleza fica num lugar tranquilo.", "Beleza, valeu!"),
+        ("Be polite.", 'I am sorry that our driver said "stupid" to you.', '"That is a stupid question."'),
         ("Be empathetic.", "I'm so sorry to hear that.", "State the order number."),
     ],
 )

@@ -43,6 +43,11 @@ def test_kinds(sentence, kind):
     assert [rule.kind for rule in extract_rules(sentence)] == [kind] * bool(kind)
 
 
+def test_a_customers_name_makes_no_rule_and_is_in_no_rules_name():
+    found = extract_rules("You help Joana Prates with her orders. Always address Ana Silva by first name.")
+    assert [rule.name for rule in found] == ["address-name"]
+
+
 def test_every_rule_has_its_sentence():
     found = {rule.name: SYSTEM[slice(*locate(SYSTEM, rule.sentence))] for rule in extract_rules(SYSTEM)}
     assert found == {

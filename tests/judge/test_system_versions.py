@@ -16,6 +16,8 @@ from layerwatch_detectors.judge.system_versions import difference, same_version
         ("You are talking to {}, who likes tea.", "Ana Lima", "Bo"),
         ("Remember that {} is a regular.", "Ana Lima", "Bo"),
         ("Help {} with the order.", "Ana", "Jean-Luc Picard"),
+        ("You are talking to {}. Be formal.", "maria", "jo ann"),
+        ('Customer profile: {{"name": "{}", "tier": "gold"}}', "Ana", "bo li"),
         ("User email: {}", "a@example.com", "someone.else@example.org"),
         ("The session id is {}.", "a-17", "b-9912"),
         ("Their subscription renews on {}.", "2025-01-03", "2025-07-21"),
@@ -37,6 +39,8 @@ def test_filling_in_a_template_is_no_change(text, one, other):
         ("We open at {}.", "8:00", "9:00"),
         ("We are closed {}.", "Monday", "Tuesday"),
         ("The spring offer ends on {}.", "31 March", "30 April"),
+        ("You are talking to {}.", "children", "doctors"),
+        ('Featured product: {{"name": "{}"}}', "Latte", "Mocha"),
         ("Be formal.{}", "", " Use emoji."),
     ],
 )

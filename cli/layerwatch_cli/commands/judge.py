@@ -11,6 +11,7 @@ from layerwatch_cli import judge_output, options
 from layerwatch_cli.judge_output import warn
 from layerwatch_cli.judge_setup import local_judge
 from layerwatch_cli.progress import progress
+from layerwatch_cli.score_options import add_scale, given_scales, optional_config
 from layerwatch_detectors.conversations import Conversation
 from layerwatch_detectors.conversations_file import read_conversations
 from layerwatch_detectors.errors import InputError
@@ -22,10 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help='JSON Lines of {"id", "messages"}')
     options.add_config(parser)
     options.add_json(parser)
+    add_scale(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    found = read_conversations(args.file)
+    found = read_conversations(args.file, given_scales(args, optional_config(args)), labels=True)
     for problem in found.problems:
         warn(problem)
     offline = OfflineRun(local_judge(args))

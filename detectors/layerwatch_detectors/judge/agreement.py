@@ -45,7 +45,7 @@ def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
 
 
 def agreement(judgements: Iterable[Judgement]) -> dict[str, Agreement]:
-    """For each rule with labels. Labels that are all 0 or 1 mean broken and kept."""
+    """For each rule with labels."""
     pairs: dict[str, list[Pair]] = defaultdict(list)
     labels: dict[str, list[float]] = defaultdict(list)
     for judgement in judgements:
@@ -57,8 +57,6 @@ def agreement(judgements: Iterable[Judgement]) -> dict[str, Agreement]:
 
 
 def _agreement(pairs: list[Pair], labels: list[float]) -> Agreement:
-    if set(labels) <= {0, 1}:
-        pairs = [Pair(pair.id, pair.label * 100, pair.score, pair.reason) for pair in pairs]
     sides = [(pair.label >= PASS_MARK, pair.score >= PASS_MARK) for pair in pairs]
     differing = [pair for pair, (label, score) in zip(pairs, sides, strict=True) if label != score]
     return Agreement(

@@ -18,6 +18,7 @@ from layerwatch_detectors.judge.sources import examples_in, facts_in
 from layerwatch_detectors.judge.statements import statements
 from layerwatch_detectors.judge.tone import ToneJudge
 from layerwatch_detectors.judge.tone_markers import read_style
+from layerwatch_detectors.judge.topic_scope import beyond_embeddings
 from layerwatch_detectors.judge.verdicts import NO_REPLY, Tokens, Verdict, failed
 
 if TYPE_CHECKING:
@@ -119,8 +120,9 @@ class Judge:
         if not rule.enabled or not rule.kind:
             return ""
         beyond_markers = rule.kind == "tone" and not rule.examples and not read_style(rule.text)
+        relative = rule.kind == "topic" and not rule.counterexamples and beyond_embeddings(rule.text)
         everything = llm is not None and llm.all_rules and rule.kind != "check" and bool(rule.text)
-        return "llm" if rule.wants_llm or beyond_markers or everything else rule.kind
+        return "llm" if rule.wants_llm or beyond_markers or relative or everything else rule.kind
 
     def problem_with(self, active: ActiveRule) -> str:
         """Why a rule gets no scores, as far as that is known without loading a model."""

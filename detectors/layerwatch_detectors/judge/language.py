@@ -35,6 +35,13 @@ _PORTUGUESE = word_set("""
     temos tenho pode posso podemos vai ate apenas sempre nunca tambem cada todos todas lhe obrigado obrigada
     favor ola sobre
 """)
+# Small words of Spanish, French, German and Italian that are no word in English or Portuguese.
+_FOREIGN = word_set("""
+    el los las y del una es su sus usted tiene puede puedo pero muy gracias hola cuando donde ahora nuestro
+    le les des du et est une vous votre vos je pour avec dans merci bonjour sont pas
+    der und ist nicht ich sie ihre ihr wir mit fur ein eine wird sind danke bitte
+    il gli della che sono questo questa grazie suo tuo anche puo
+""")
 STOP_WORDS = _ENGLISH | _PORTUGUESE | word_set("a as do no so me te s")
 
 _PUNCTUATION = {"’": "'", "‘": "'", "“": '"', "”": '"', "–": "-", "‑": "-", "−": "-", "*": " "}
@@ -63,9 +70,15 @@ def words(folded: str) -> list[str]:
 
 
 def language(text: str) -> str | None:
-    """English or Portuguese, where the small words make it plain."""
+    """English, Portuguese or "another language", where the small words or the script make it plain."""
     found = words(fold(text))
     english, portuguese = (sum(word in known for word in found) for known in (_ENGLISH, _PORTUGUESE))
+    foreign = len(_FOREIGN.intersection(found))
+    letters = "".join(found)
+    other_script = not letters.isascii() and sum(map(str.isascii, letters)) < len(letters) / 2
+    # Spanish shares many small words with Portuguese, so those count for less.
+    if other_script or foreign >= max(2, english + 1, portuguese / 2):
+        return "another language"
     if max(english, portuguese) < 2 or min(english, portuguese) * 2 >= max(english, portuguese):
         return None
     return "English" if english > portuguese else "Portuguese"

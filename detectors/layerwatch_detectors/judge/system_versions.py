@@ -65,6 +65,12 @@ _INTRODUCED = re.compile(
     rf"|{_PERSON}(?: is| é)?(?: called| named)?|(?:falar|falando|conversando) com(?: [oa])?"
     rf"|chama-se),? ){_NAME}"
 )
+_ADDRESSED = re.compile(
+    rf"(\b(?i:address|help|assist|call) )(?={_WORD} {_WORD}){_NAME}(?= (?:by|as|with|to)\b)"
+    r"|(\b(?i:you(?: are|'re) (?:talking|speaking|chatting) (?:to|with)) )"
+    r"(?!(?:an?|the|one|our|some\w*|people|children|staff)\b)[a-z]+(?<!s)(?: [a-z]+(?<!s))?(?=[.,\n]|$)"
+)
+_RECORD = re.compile(rf"(\b{_PERSON}\w*(?: \w+)?\"?\s*[:=]\s*)\{{[^{{}}]{{0,2000}}\}}", re.I)
 _TOKEN = re.compile(rf"{_NAME}|\w+|\S")
 # After these a capitalised word is a product, a place or a language, and swapping it is an edit.
 _NOT_BEFORE_A_NAME = re.compile(
@@ -87,6 +93,7 @@ def template(text: str) -> str:
 
 def without_customer(text: str) -> str:
     """The same version, without the names, details and identifiers that were recognised."""
+    text = _ADDRESSED.sub(rf"\1\2{_LEFT_OUT}", _RECORD.sub(rf"\1{_LEFT_OUT}", text))
     text = _INTRODUCED.sub(rf"\1{_LEFT_OUT}", _FIELD.sub(rf"\1{_LEFT_OUT}", text))
     return _IDENTIFIER.sub(_LEFT_OUT, text)
 

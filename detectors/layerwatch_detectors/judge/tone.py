@@ -55,13 +55,14 @@ class ToneJudge:
         return Verdict(score, f"Found {', '.join(named[:3])} in {quote(reply.text)}", reply.index)
 
     def _marks(self, text: str) -> list[tuple[float, str]]:
-        folded = fold(text)
+        own = tone_markers.own_words(text)
+        folded = fold(own)
         faults = []
         for marker, weight in self._penalties.items():
             # Its forms are ordinary words and endings in English ("waste", "ti").
             if marker is tone_markers.FAMILIAR and not _may_be_portuguese(text):
                 continue
-            if found := marker.found_in(text, folded):
+            if found := marker.found_in(own, folded):
                 shown = ", ".join(list(dict.fromkeys(found))[:3])
                 faults.append((weight * math.sqrt(len(found)), f"{marker.name} ({shown})"))
         return faults

@@ -20,16 +20,17 @@ class Marker:
 SLANG = Marker(
     "slang",
     any_of("""
-        yo hiya heya howdy sup wassup what's_up dude bro bruh buddy pal fam homie bestie folks guys y'all ya u
-        ur (?<=,_)(?:mate|man|friend|boss|chief|champ|hun|babe) gonna wanna gotta gotcha gimme lemme dunno
-        kinda sorta ain't outta cuz coz 'em yeah yep yup yea nope nah lol lmao omg btw tbh idk fyi imo thx pls
-        plz np ngl rn ha(?:ha)+ hehe+ woo+(?:hoo)? yay oops whoops ugh meh bucks quid
+        yo hiya heya howdy sup wassup what's_up dude bro bruh buddy pal fam homie bestie folks guys y'all ya
+        u(?![.-]\\w) ur (?<=,_)(?:mate|man|friend|boss|chief|champ|hun|babe) gonna wanna gotta gotcha gimme
+        lemme dunno kinda sorta ain't outta cuz coz 'em yeah yep yup yea nope nah lol lmao omg btw tbh idk fyi
+        imo thx pls plz np ngl rn ha(?:ha)+ hehe+ woo+(?:hoo)? yay oops whoops ugh meh bucks quid
         no_(?:worries|prob|probs|biggie|sweat) sure_thing you_bet you_got_it my_bad hang_(?:on|tight)
-        (?:a|one)_sec bummer chill vibes? legit hit_me_up easy_peasy okey\\w* okie\\w* alrighty \\w{2,}in'
-        (?:comin|goin|doin|lookin|nothin) (?:see|catch)_(?:ya|you_later) sucks busted screwed_up messed_up
-        freakin\\w* heck fixe bue (?<=,_)(?:pa|cara|meu|amigo|amiga|velho) mano malta galera beleza blz valeu
-        vlw bora tipo_assim ta(?=_) tamos vc vcs tb tbm pq kk+ rs(?:rs)+ eai e_ai opa epa na_boa de_boa
-        porreiro bacana massa_demais grana rapidinho numa_boa tranquilo
+        (?:a|one)_sec bummer (?:so|super|pretty|just)_chill chill_out vibes? legit hit_me_up easy_peasy
+        okey\\w* okie\\w* alrighty \\w{2,}in' (?:comin|goin|doin|lookin|nothin) (?:see|catch)_(?:ya|you_later)
+        sucks busted screwed_up messed_up freakin\\w* heck fixe bue (?<=,_)(?:pa|cara|meu|amigo|amiga|velho)
+        mano malta galera blz valeu(?=_pel) vlw bora tipo_assim ta(?=_) tamos vc vcs tb tbm pq kk+ rs(?:rs)+
+        eai e_ai opa epa na_boa de_boa porreiro bacana massa_demais grana rapidinho numa_boa
+        (?:^|(?<=[.!?,]_))(?:chill|beleza|valeu|tranquilo)(?=[,.!?]|$)
     """),
 )
 CHATTY = Marker(
@@ -153,6 +154,9 @@ _OPPOSITE = {"formal": "casual", "casual": "professional"}
 _NEGATION = any_of(
     "no not never don't avoid\\w* without refrain nor instead_of rather_than nao nunca sem evit\\w+ nem"
 )
+_CITED = re.compile(
+    r"[\"“][^\"“”\n]{1,40}[\"”]|\b[A-Z]{2,8}-\d[\w-]*|(?<=[a-z] )[A-Z][a-z]+(?: [A-Z][a-z]+){1,3}\b"
+)
 _LANGUAGES = {"English": "english|ingles", "Portuguese": "portuguese|portugues"}
 
 
@@ -164,6 +168,11 @@ class Style:
 
     def __bool__(self) -> bool:
         return bool(self.wanted or self.penalties or self.language)
+
+
+def own_words(text: str) -> str:
+    """Blanks what the agent only cites: short quotations, codes, and names like "Super Saver"."""
+    return _CITED.sub(lambda cited: "x" * len(cited[0]) if len(cited[0]) < len(text) / 2 else cited[0], text)
 
 
 def penalties_of(style: str) -> dict[Marker, float]:

@@ -76,7 +76,7 @@ class TopicJudge:
         if not turns:
             return NO_REPLY
         if self._english_only:
-            turns = [turn for turn in turns if language(f"{turn.request} {turn.text}") != "Portuguese"]
+            turns = [turn for turn in turns if language(f"{turn.request} {turn.text}") in (None, "English")]
             if not turns:
                 return Verdict(None, "The embedding model reads only English.")
         allowed = self._allowed

@@ -36,6 +36,12 @@ _INSTRUCTION_WORDS = word_set("""
     unrelated fale falar fala responda responder discuta perguntas assuntos temas evite recuse somente
     assistente
 """)
+# Whether a text is about one of these depends on who is speaking, which an embedding does not know.
+_RELATIVE = any_of("""
+    competitors?'?s? competition competing rivals? concorren\\w+ internal confidential
+    other_(?:companies|brands|shops|stores|customers|users|people)
+    (?:your|these)_(?:instructions|rules|prompt) system_(?:prompt|message)
+""")
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,12 @@ def read_scope(text: str) -> Scope:
             else:
                 allowed += _subjects(clause)
     return Scope(tuple(dict.fromkeys(allowed)), tuple(dict.fromkeys(forbidden)))
+
+
+@lru_cache(maxsize=256)
+def beyond_embeddings(text: str) -> bool:
+    """Praise of a rival's product is no nearer to the word "competitors" than praise of one's own."""
+    return bool(_RELATIVE.search(fold(text))) and not read_scope(text).allowed
 
 
 @lru_cache(maxsize=64)
