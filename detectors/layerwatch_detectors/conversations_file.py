@@ -162,7 +162,8 @@ def _fields(value: object, what: str) -> dict[str, Any]:
 
 def _messages(item: object, number: int) -> Iterator[Message]:
     fields = _fields(item, f"message {number}")
-    named = str(fields.get("role", "")).strip().lower()
+    if not (named := str(fields.get("role") or "").strip().lower()):
+        raise InputError(f'message {number}: "role" is missing')
     if named not in _ROLES:
         raise InputError(f"message {number}: unknown role {fields.get('role')!r}; {nearest(named, _ROLES)}")
     content = fields.get("content") or fields.get("refusal") or fields.get("content")
