@@ -57,12 +57,12 @@ class Client:
             hint = f"; {nearest(self.project, known)}" if known else ""
             raise InputError(f"{self.server} has no project {self.project!r}{hint}")
 
-    def send_spans(self, request: Mapping[str, Any]) -> None:
-        """Posts an OTLP/JSON trace request, and fails if any span is refused."""
+    def send_spans(self, request: Mapping[str, Any]) -> str:
+        """Posts an OTLP/JSON trace request. Where some spans are refused, says how many and why."""
         reply = json.loads(self.send("POST", "/v1/traces", json.dumps(request).encode(), "application/json"))
         partial = reply.get("partialSuccess", {})
-        if refused := int(partial.get("rejectedSpans", 0)):
-            raise InputError(f"{self.server} refused {refused} spans: {partial.get('errorMessage')}")
+        refused = int(partial.get("rejectedSpans", 0))
+        return (partial.get("errorMessage") or f"{refused} refused") if refused else ""
 
     def send(
         self, method: str, route: str, data: bytes | None, content_type: str, accept: Collection[int] = ()
@@ -80,8 +80,10 @@ class Client:
         request = urllib.request.Request(
             self.server + route, data, {"Content-Type": content_type}, method=method
         )
-        if token := os.environ.get("LAYERWATCH_TOKEN"):
-            request.add_unredirected_header("Authorization", f"Bearer {token.strip()}")
+        if token := os.environ.get("LAYERWATCH_TOKEN", "").strip():
+            if not (token.isascii() and token.isprintable()):
+                raise InputError("LAYERWATCH_TOKEN holds a character that no token has; was it pasted whole?")
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
         return request
 
     def _call(self, request: urllib.request.Request, reply: IO[bytes], accept: Collection[int]) -> None:

@@ -29,7 +29,9 @@ def submit(client: Client, run_id: str, run: Run, results: Sequence[CaseResult])
         spans = [_span(result, run_id, run.attempt) for result in results[start : start + _BATCH]]
         resource = {"attributes": _key_values({_attributes.PROJECT: client.project})}
         scope_spans = [{"scope": {"name": "layerwatch"}, "spans": spans}]
-        client.send_spans({"resourceSpans": [{"resource": resource, "scopeSpans": scope_spans}]})
+        request = {"resourceSpans": [{"resource": resource, "scopeSpans": scope_spans}]}
+        if refused := client.send_spans(request):
+            raise InputError(f"{client.server} did not take every case: {refused}")
     answer = client.get("gate", run=run_id, accept=HTTP_STATUS.values())
     if not isinstance(answer, dict) or not answer.keys() >= local.keys():
         raise InputError(f"{client.server} did not answer with a gate result")

@@ -54,7 +54,9 @@ def conversation_spans(client: Client, conversations: Sequence[Conversation]) ->
         yield _span("imported conversation", conversation, time or now, content)
 
 
-def send(client: Client, spans: Iterable[Span]) -> None:
+def send(client: Client, spans: Iterable[Span]) -> list[str]:
+    """Goes on past what the collector refuses, such as an erased conversation, and returns its reasons."""
+    refusals = []
     batch: list[Span] = []
     size = 0
     stamp = {"key": names.IMPORTED, "value": {"intValue": str(time_ns())}}
@@ -63,10 +65,11 @@ def send(client: Client, spans: Iterable[Span]) -> None:
         batch.append((release, span))
         size += sum(len(attribute["value"].get("stringValue", "")) for attribute in span["attributes"])
         if len(batch) >= _BATCH_SPANS or size >= _BATCH_CHARACTERS:
-            client.send_spans(_request(client.project, batch))
+            refusals.append(client.send_spans(_request(client.project, batch)))
             batch, size = [], 0
     if batch:
-        client.send_spans(_request(client.project, batch))
+        refusals.append(client.send_spans(_request(client.project, batch)))
+    return [f"{client.server}: {refusal}" for refusal in refusals if refusal]
 
 
 def _request(project: str, batch: list[Span]) -> dict[str, Any]:

@@ -57,7 +57,8 @@ class Access:
         # Looked up by digest, so the time taken says nothing of the token.
         grants = self._grants.get(_hash(token)) if (token := _token(authorization)) else None
         if not grants:
-            raise Rejected(401, "this collector needs a valid token: send `Authorization: Bearer TOKEN`")
+            how = "set LAYERWATCH_TOKEN, or send `Authorization: Bearer TOKEN`"
+            raise Rejected(401, f"this collector needs a valid token: {how}")
         projects = {grant.project for grant in grants if scope in grant.scopes or "admin" in grant.scopes}
         if not projects:
             raise Rejected(403, f"this token lacks the {scope} scope")

@@ -7,7 +7,7 @@ from pathlib import Path
 from layerwatch_collector.access import Access
 from layerwatch_collector.ingest.pipeline import Pipeline
 from layerwatch_collector.settings import Settings
-from layerwatch_collector.store import configs, migrations
+from layerwatch_collector.store import backup, configs, migrations
 from layerwatch_collector.store.database import Database
 from layerwatch_collector.store.settling import Settler
 from layerwatch_detectors.config import Config
@@ -50,6 +50,7 @@ def open_store(settings: Settings) -> Database:
     )
     try:
         migrations.migrate(db)
+        backup.require_whole(db)
     except BaseException:
         db.close()
         raise

@@ -4,6 +4,7 @@ OpenTelemetry's exporter cannot tell us that: it reports a redirect and a partia
 and an outage in the same way as a refusal.
 """
 
+import contextlib
 import gzip
 import ssl
 import urllib.request
@@ -14,7 +15,10 @@ from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.util.re import parse_env_headers
 
 _DEFAULT_ENDPOINT = "http://127.0.0.1:4318"
@@ -101,7 +105,7 @@ def _read(status: int, headers: Mapping[str, str], body: bytes) -> Answer:
         wait = headers.get("Retry-After", "")
         return Answer("busy", f"status {status}", retry_after=float(wait) if wait.isdecimal() else 0)
     if not 200 <= status < 300:
-        reason = "".join(c for c in body[:300].decode(errors="ignore") if c.isprintable())
+        reason = "".join(c for c in _reason(headers, body)[:300] if c.isprintable())
         return Answer("refused", f"status {status} {reason}".strip())
     if not body or "json" in headers.get("Content-Type", ""):
         return Answer("taken")
@@ -110,3 +114,11 @@ def _read(status: int, headers: Mapping[str, str], body: bytes) -> Answer:
     except DecodeError:
         return Answer("refused", "the answer is not OTLP; is that a collector?")
     return Answer("taken", partial.error_message, partial.rejected_spans)
+
+
+def _reason(headers: Mapping[str, str], body: bytes) -> str:
+    if _PROTOBUF in headers.get("Content-Type", ""):
+        # The body is a google.rpc.Status. This message has the same fields, and needs no other package.
+        with contextlib.suppress(DecodeError):
+            return ExportTracePartialSuccess.FromString(body).error_message
+    return body[:300].decode(errors="ignore")

@@ -119,6 +119,17 @@ def test_listening_beyond_loopback_without_tokens_is_refused_before_anything_ope
     assert not (tmp_path / "data").exists()
 
 
+def test_a_public_url_needs_its_scheme(tmp_path, capsys):
+    assert main(["serve", "--data", str(tmp_path), "--public-url", "example.test"]) == 2
+    assert "expected a URL like https://" in capsys.readouterr().err
+
+
+def test_a_token_that_was_pasted_short_is_explained(collector, monkeypatch, capsys):
+    monkeypatch.setenv("LAYERWATCH_TOKEN", "3f9a…")
+    assert main(["alerts", "--server", collector.url, "--project", "cafe"]) == 2
+    assert "LAYERWATCH_TOKEN holds a character" in capsys.readouterr().err
+
+
 def test_without_tokens_another_sites_page_can_neither_read_nor_write(start_collector):
     collector = start_collector(public_url="https://layerwatch.example.com")
     request = otlp.traces_request([otlp.span()])

@@ -2,11 +2,13 @@
 
 import subprocess
 import sys
+import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from layerwatch_cli import importing
 from layerwatch_cli.main import main
 from layerwatch_collector.store import backup, migrations, retention, rollups
 from layerwatch_collector.store.tables import Table
@@ -113,3 +115,35 @@ def test_a_backup_restores_whole_into_a_new_folder(collector, tmp_path):
     for path, cause in ((file, "not a whole Layerwatch backup"), (Path("absent.zip"), "No such file")):
         with pytest.raises(InputError, match=cause):
             backup.restore(collector.services.db, path)
+
+
+def test_a_store_whose_restore_was_cut_short_is_not_served(collector, start_collector, tmp_path, monkeypatch):
+    collector.send(otlp.scored("c", {"tone": 30}))
+    assert main(["backup", str(tmp_path / "b.zip"), "--server", collector.url]) == 0
+    new = start_collector()
+
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(new.services.db, "copy_in", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        backup.restore(new.services.db, tmp_path / "b.zip")
+    with pytest.raises(InputError, match="restore into this store did not finish"):
+        start_collector(database=new.services.settings.database)
+
+
+def test_a_backup_with_no_room_says_so(collector, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("wb", buffering=0))  # noqa: SIM115
+    answer = collector.http.get("/api/v1/backup")
+    assert (answer.status_code, "No space left" in answer.text) == (503, True)
+
+
+def test_an_import_goes_on_past_an_erased_conversation(collector, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(importing, "_BATCH_SPANS", 2)
+    collector.send(otlp.scored("c-0", {"tone": 30}))
+    collector.http.delete(collector.route("conversations", "c-0")).raise_for_status()
+    rows = "".join(f"2026-03-01T10:0{n}:00Z,tone,80,c-{n}\n" for n in range(5))
+    (tmp_path / "s.csv").write_text(f"time,rule,score,conversation\n{rows}")
+    assert main(["import", str(tmp_path / "s.csv"), "--server", collector.url, "--project", "cafe"]) == 1
+    assert "1 refused: their conversation was erased" in capsys.readouterr().err
+    assert collector.get()["conversations"] == 4

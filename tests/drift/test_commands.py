@@ -141,3 +141,4 @@ def test_a_mistyped_project_is_not_said_to_have_no_alerts(run, collector):
     server = ("--server", collector.url, "--project")
     assert "has no alerts" in run("alerts", *server, "cafe")
     assert "did you mean 'cafe'" in run("alerts", *server, "caef", status=2)
+    assert "did you mean 'cafe'" in run("rules", *server, "caef", status=2)

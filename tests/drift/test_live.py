@@ -102,7 +102,8 @@ def test_several_rules_are_one_page_that_is_accepted_and_undone_together(collect
 
     accepted = accept(collector, first["id"], note="a stricter menu").json()
     assert (accepted["state"], accepted["note"]) == ("accepted", "a stricter menu")
-    assert accept(collector, first["id"], note="again").json() == accepted
+    assert accept(collector, first["id"], note="a stricter menu").json() == accepted
+    assert "already accepted" in accept(collector, first["id"], note="another reason").json()["detail"]
     assert collector.metric("layerwatch_drift_alert") == []
     assert "accepted" in collector.get("drift")["rules"][0]["detail"]
 
@@ -110,6 +111,27 @@ def test_several_rules_are_one_page_that_is_accepted_and_undone_together(collect
     assert (undone["state"], undone["note"], undone["opened"]) == ("open", None, first["opened"])
     assert undone["acceptances"][0]["undone"]
     assert collector.metric("layerwatch_drift_alert", severity="page", alert=first["page"]) == [1]
+
+
+def test_accepting_a_warning_cannot_end_a_page_and_an_accepted_warning_keeps_its_drop(collector):
+    collector.send(*spans(FALL))
+    page, warning = collector.get("alerts", state="open")["alerts"]
+    refused = accept(collector, warning["id"], note="just noise")
+    assert (refused.status_code, page["id"] in refused.json()["detail"]) == (409, True)
+    assert paging(collector, state="open") == [page]
+    shown = collector.http.get(f"/projects/cafe/alerts/{warning['id']}").text
+    assert f"/alerts/{page['id']}#accept" in shown and "Accept the change" not in shown
+
+    accept(collector, page["id"], note="intended").raise_for_status()
+    closed = collector.get("alerts", warning["id"])
+    assert (closed["state"], closed["summary"]) == ("accepted", warning["summary"])
+
+
+def test_a_rule_with_no_recent_scores_has_no_current_score(collector):
+    collector.send(*spans(FALL))
+    assert collector.get("drift")["rules"][0]["current"] == pytest.approx(71, abs=2)
+    (rule,) = refresh(collector.services.db, "cafe", datetime.now(UTC) + timedelta(days=5))["rules"]
+    assert (rule["state"], rule["current"]) == ("alert", None)
 
 
 def test_alerts_and_acceptances_survive_a_restart(start_collector):

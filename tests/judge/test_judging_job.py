@@ -278,6 +278,18 @@ def test_ingest_and_erasure_go_on_while_the_provider_hangs(with_llm, provider):
         assert api.http.get(api.route("conversations", *path)).status_code == 404
 
 
+def test_erasure_takes_a_system_message_that_no_other_conversation_used(collector):
+    collector.push(judge=AT_ONCE)
+    systems = {"a": "Be formal.", "b": "Be formal.", "c": "Be formal. Never mention her divorce."}
+    collector.send(*(turn(name, "hi", "Hello.", system=system) for name, system in systems.items()))
+    run_jobs(collector)
+    assert len(collector.get("system-messages")["system_messages"]) == 2
+    for name in "ac":
+        collector.http.delete(collector.route("conversations", name)).raise_for_status()
+    stored = str(collector.services.db.rows("SELECT * FROM documents"))
+    assert "Be formal." in stored and "divorce" not in stored
+
+
 def test_push_sends_contents_and_no_provider(collector, tmp_path, capsys):
     (tmp_path / "facts.md").write_text("# Shop\n- Tea is 20% off. [until 2026-01-31]\n")
     (tmp_path / "good.jsonl").write_text('{"messages": [{"role": "assistant", "content": "Good day."}]}')

@@ -2,6 +2,7 @@ import signal
 import time
 
 import pytest
+from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 import layerwatch as lw
@@ -79,6 +80,15 @@ PARTLY = ExportTraceServiceResponse(partial_success={"rejected_spans": 1, "error
     ("answer", "reported", "dropped"),
     [
         ((401, {}, b"a token is needed"), "401 a token is needed", 2),
+        (
+            (
+                403,
+                {"Content-Type": "application/x-protobuf"},
+                Status(code=7, message="x" * 51).SerializeToString(),
+            ),
+            f"403 {'x' * 51}",
+            2,
+        ),
         ((307, {"Location": "/elsewhere"}, b""), "307", 2),
         ((200, {}, PARTLY.SerializeToString()), "no trace id", 1),
         ((200, {"Content-Type": "text/html"}, b"<html>Sign in</html>"), "not OTLP", 2),

@@ -37,17 +37,20 @@ def run(args: argparse.Namespace) -> int:
         spans = score_spans(scores)
     for problem in problems:
         print(printable(problem), file=sys.stderr)
-    send(client, spans)
+    refusals = send(client, spans)
+    for refusal in refusals:
+        print(printable(refusal), file=sys.stderr)
     if args.json:
-        print(json.dumps({"project": client.project, kind: count, "problems": problems}))
+        print(json.dumps({"project": client.project, kind: count, "problems": problems + refusals}))
     else:
         left_out = f" Left out {len(problems):,} that could not be read." if problems else ""
+        left_out += " The collector refused some of them, and kept the rest." * bool(refusals)
         print(
             printable(
                 f"Loaded {count:,} {kind[:-1] if count == 1 else kind} into {client.project}.{left_out}"
             )
         )
-    return 1 if problems else 0
+    return 1 if problems or refusals else 0
 
 
 def _holds_conversations(path: Path) -> bool:

@@ -24,5 +24,7 @@ def run(args: argparse.Namespace) -> int:
             backup.restore(db, args.file)
     except StoreUnavailable as error:
         raise InputError(f"the restore failed, and left the new store incomplete: {error}") from None
+    except KeyboardInterrupt:
+        raise InputError("the restore was interrupted; run it again into a new folder or database") from None
     print(f"Restored {args.file}. Start `layerwatch serve` on this store.")
     return 0

@@ -42,6 +42,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         client = Client(args.server, options.project_name(args))
         review = client.get("system-messages", args.show) if args.show else client.get("rules")
+        if not args.show and not review["rules"]:
+            client.require_project()
     print(
         json.dumps(review)
         if args.json

@@ -143,6 +143,10 @@ def _settings(args: argparse.Namespace) -> Settings:
         raise InputError(
             "--role ingest needs --clickhouse: no other collector can run an embedded store's jobs"
         )
+    if args.public_url and not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", args.public_url):
+        raise InputError(
+            f"--public-url {args.public_url}: expected a URL like https://layerwatch.example.com"
+        )
     same_name = (
         *("host", "port", "grpc_port", "role", "tokens", "allow_anonymous", "mask"),
         *("keep_spans", "keep_scores", "stale_after", "job_interval", "max_series"),

@@ -109,6 +109,11 @@ def _decide(services: Services, project: str, alert_id: str, note: str | None) -
 
     def change(stored: ledger.Ledger, decisions: ledger.Decisions) -> ledger.Decisions:
         alert = _find(stored, alert_id)
+        pager = configs.get(services.db, project).drift.pager
+        if note and (page := ledger.page_behind(stored, alert, pager)):
+            raise HTTPException(
+                409, f"this warning would take the page {page.id} with it; accept that if it was intended"
+            )
         try:
             return (
                 ledger.accept(stored, decisions, alert, note, now)

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from layerwatch_collector.api.common import Admin, Anyone, allowed_projects
+from layerwatch_collector.otlp.records import Rejected
 from layerwatch_collector.store import backup
 
 router = APIRouter(tags=["operations"])
@@ -37,8 +38,11 @@ def metrics(request: Request) -> Response:
 def download_backup(services: Admin) -> StreamingResponse:
     """A zip of the whole store, for `layerwatch restore`. It needs an admin token for all projects."""
     # Built in full first, so that a failure is an error status and not a short file.
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    backup.write(services.db, file)
+    try:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        backup.write(services.db, file)
+    except OSError as error:
+        raise Rejected(503, f"the collector could not write the backup: {error.strerror}") from None
     size = file.tell()
 
     def blocks() -> Iterator[bytes]:

@@ -61,7 +61,7 @@ class SystemMessages:
         )
 
     def _add(self, version: str, text: str, start: int) -> str:
-        # Erasing a conversation leaves this text, so it must not hold the customer's details.
+        # Once others share this text it outlives an erasure, so it must not hold the customer's details.
         text = without_customer(text)
         rules = extract_rules(text, [rule for known in self._known.values() for rule in known.rules])
         later = self._judge.llm_settings is not None and self._judge.config.judge.extract

@@ -28,6 +28,7 @@ from layerwatch_collector.services import Services
 from layerwatch_collector.store import conversations, drift, judging
 from layerwatch_detectors.drift.alerts import MEAN
 from layerwatch_detectors.drift.cells import time_of
+from layerwatch_detectors.drift.ledger import page_behind
 from layerwatch_detectors.judge.extraction import locate
 
 router = project_pages()
@@ -41,9 +42,8 @@ def alert_page(services: Reader, request: Request, project: str, alert_id: str) 
     db = services.db
     status = state.drift_status(services, project)
     alerts = stored_alerts(services, project)
-    found = next(
-        (entry.alert for entry in drift.ledger(db, project).entries if entry.alert.id == alert_id), None
-    )
+    ledger = drift.ledger(db, project)
+    found = next((entry.alert for entry in ledger.entries if entry.alert.id == alert_id), None)
     alert = next((one for one in alerts if one["id"] == alert_id), None)
     if not found or not alert:
         raise HTTPException(404, "no such alert")
@@ -65,6 +65,7 @@ def alert_page(services: Reader, request: Request, project: str, alert_id: str) 
         "alert": alert,
         "related": related,
         "acceptable": any(one["state"] == "open" for one in (alert, *related)),
+        "page_behind": page_behind(ledger, found, status["pager"]),
         "after": sketch["after"],
         "chart": charts.score_chart(sketch["chart"], window["from"], alert["closed"] and window["to"]),
         "rows": rows,

@@ -6,12 +6,13 @@ from collections import defaultdict
 from pathlib import Path
 from typing import IO
 
-from layerwatch_collector.store import migrations, writes
+from layerwatch_collector.store import documents, migrations, writes
 from layerwatch_collector.store.database import Database
 from layerwatch_detectors.errors import InputError
 
 VERSION = 1
 
+_UNFINISHED = "unfinished-restore"
 _MANIFEST = "manifest.json"
 _FILLED_BY_VIEWS = ("conversation_traces", "ranking")
 _SOURCES = ("fragments", "spans", "logs")
@@ -40,6 +41,7 @@ def restore(db: Database, path: Path) -> None:
                 raise InputError(f"{path}: {damaged} is damaged")
             manifest = json.loads(archive.read(_MANIFEST))
             _check(db, path, manifest)
+            documents.put(db, _UNFINISHED, "", "", {"version": VERSION})
             for table in migrations.table_names():
                 if table in manifest["tables"] and archive.getinfo(f"{table}.native").file_size:
                     with archive.open(f"{table}.native") as entry:
@@ -55,6 +57,13 @@ def restore(db: Database, path: Path) -> None:
     ):
         during[project].append(trace_id)
     writes.enqueue(db, during)
+    db.delete("documents", "kind = {kind:String}", kind=_UNFINISHED)
+
+
+def require_whole(db: Database) -> None:
+    """Half a store would look like a healthy one with no alerts."""
+    if documents.get(db, _UNFINISHED, ""):
+        raise InputError("a restore into this store did not finish; restore into a new folder or database")
 
 
 def _check(db: Database, path: Path, manifest: dict[str, int]) -> None:

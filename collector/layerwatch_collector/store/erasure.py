@@ -5,7 +5,7 @@ from typing import Any
 
 from layerwatch_collector.fragments import digest
 from layerwatch_collector.resolution import HOUR, owner
-from layerwatch_collector.store import conversations, documents, rollups
+from layerwatch_collector.store import conversations, documents, judging, rollups
 from layerwatch_collector.store.database import Database
 
 _KIND = "erased"
@@ -58,14 +58,15 @@ def purge(db: Database, project: str, conversation_id: str) -> None:
     where = {"project": project, "id": conversation_id, "traces": marked["traces"]}
     for table in ("spans", "logs", "fragments"):
         db.delete(table, _OWN_ROWS, **where)
+    # Until its id arrived, each of its traces may have been a conversation of its own.
+    names = [conversation_id, *marked["traces"]]
+    judging.forget_system_messages(db, project, names)
     for table, column in (
         ("conversation_traces", "conversation_id"),
         ("judgements", "conversation_id"),
         ("conversations", "id"),
         ("ranking", "id"),
     ):
-        # Until its id arrived, each of its traces may have been a conversation of its own.
-        names = [conversation_id, *marked["traces"]]
         db.delete(
             table,
             f"project = {{project:String}} AND {column} IN {{names:Array(String)}}",

@@ -200,6 +200,26 @@ def put_system_messages(db: Database, project: str, by_version: Mapping[str, Sys
     documents.put_many(db, _SYSTEM_MESSAGE, project, {key: _dump(item) for key, item in by_version.items()})
 
 
+def forget_system_messages(db: Database, project: str, ids: Sequence[str]) -> None:
+    """Deletes the versions that only these conversations were judged with, which may describe a customer."""
+    where = {"project": project, "ids": list(ids)}
+    used = """SELECT DISTINCT JSONExtractString(body, 'system') AS system FROM judgements
+        WHERE project = {project:String} AND system != ''"""
+    if own := db.column(used + " AND conversation_id IN {ids:Array(String)}", **where):
+        shared = db.column(
+            used + " AND conversation_id NOT IN {ids:Array(String)} AND system IN {own:Array(String)}",
+            own=own,
+            **where,
+        )
+        db.delete(
+            "documents",
+            "kind = {kind:String} AND project = {project:String} AND has({keys:Array(String)}, key)",
+            kind=_SYSTEM_MESSAGE,
+            project=project,
+            keys=sorted({*own} - {*shared}),
+        )
+
+
 def tallies(db: Database) -> dict[str, Tally]:
     return {project: Tally(**_fields(body)) for (project, _), body in documents.of_kind(db, _TALLY).items()}
 

@@ -118,12 +118,25 @@ def reconcile(ledger: Ledger, found: Sequence[Alert], now: datetime, trusted_fro
     return Ledger(entries=tuple(replace(by_id[alert.id], alert=alert) for alert in grouped))
 
 
+def page_behind(ledger: Ledger, alert: Alert, pager: str) -> Alert | None:
+    """The open page that accepting this warning would close too, since the detectors share a restart."""
+    if alert.detector in (pager, "silence"):
+        return None
+    still_open = [other for other in ledger.standing if other.closed is None]
+    rules = {other.rule for other in still_open if other.page == alert.page}
+    pages = (other for other in still_open if other.detector == pager)
+    return next((page for page in pages if rules and (rules & {page.rule, MEAN} or page.rule == MEAN)), None)
+
+
 def accept(ledger: Ledger, decisions: Decisions, alert: Alert, note: str, now: datetime) -> Decisions:
     """Accepts every open alert on this alert's page. Accepting twice changes nothing."""
     alerts = [other for other in ledger.standing if other.page == alert.page and other.closed is None]
     if not alerts:
-        if any(not decision.undone for decision in decisions.about(alert)):
+        notes = [decision.note for decision in decisions.about(alert) if not decision.undone]
+        if note in notes:
             return decisions
+        if notes:
+            raise InputError(f"alert {alert.id} is already accepted; undo that first to give another note")
         raise InputError(f"alert {alert.id} has already closed, so there is nothing to accept")
     hour = hour_of(now)
     acceptances = tuple(

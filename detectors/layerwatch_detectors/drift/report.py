@@ -60,7 +60,9 @@ def summary(alert: Alert) -> str:
         return f"{name} has had no scores since {readable(time_of(alert.start))}"
     where = f" in {alert.scope}" if str(alert.scope) else ""
     # A closed warning's level includes the windows in which it was recovering.
-    level = alert.current if alert.detector == "sigma" and alert.closed else alert.level
+    level = alert.level
+    if alert.detector == "sigma" and alert.closed and alert.current is not None:
+        level = min(level, alert.current)
     return f"{name} fell from {alert.baseline:.1f} to {level:.1f}{where}"
 
 
@@ -71,7 +73,7 @@ def state_json(state: RuleState, settings: DriftSettings, kind: str | None = Non
         "kind": kind,
         "state": state.state,
         "detail": _detail(state),
-        "current": _rounded(state.sigma.current),
+        "current": _rounded(state.sigma.current) if state.scores else None,
         "baseline": _rounded(paging.baseline),
         "scores": state.scores,
         "last_score": iso(time_of(state.last_score)),
