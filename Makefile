@@ -3,6 +3,8 @@ BIN := .venv/bin
 BENCHMARKS ?= $(sort $(shell grep -l '^if __name__ == "__main__"' benchmarks/*.py))
 
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
+# Container images often set this, and each of the tests' many processes would then compile our source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test lint programs bench constraints
 
