@@ -13,7 +13,7 @@ setup: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --upgrade pip
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[server,judge]" --group dev
+	$(BIN)/python -m pip install --quiet $(if $(CI),--no-compile) --constraint constraints.txt --editable ".[server,judge]" --group dev
 	touch $@
 
 demo: setup
