@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from support import otlp
-from support.collectors import eventually, serve
+from support.collectors import eventually, serve, serve_command
 
 SPANS_PER_REQUEST = 20
 
@@ -78,18 +78,7 @@ def test_twenty_kills_under_load_lose_nothing_and_resending_adds_nothing(tmp_pat
 
 def test_a_second_process_on_the_same_folder_is_told_so(tmp_path):
     with serve(tmp_path) as first:
-        command = [
-            sys.executable,
-            "-m",
-            "layerwatch_cli",
-            "serve",
-            "--data",
-            tmp_path,
-            "--port",
-            "0",
-            "--grpc-port",
-            "0",
-        ]
+        command = serve_command(tmp_path)
         second = subprocess.run(command, capture_output=True, text=True, timeout=60)
         assert second.returncode == 2
         assert f"already in use by another Layerwatch process (pid {first.process.pid})" in second.stderr

@@ -68,21 +68,15 @@ class Api:
         return [s.value for s in self.metrics() if s.name == name and labels.items() <= s.labels.items()]
 
 
+def serve_command(folder, port=0):
+    ports = ["--port", str(port), "--grpc-port", "0"]
+    return [sys.executable, "-m", "layerwatch_cli", "serve", "--data", str(folder), *ports]
+
+
 @contextmanager
 def serve(folder, *flags, port=0, env=None, prefix=()):
-    command = [
-        *prefix,
-        sys.executable,
-        "-m",
-        "layerwatch_cli",
-        "serve",
-        "--data",
-        str(folder),
-        "--port",
-        str(port),
-    ]
     process = subprocess.Popen(
-        [*command, "--grpc-port", "0", *flags],
+        [*prefix, *serve_command(folder, port), *flags],
         stdout=subprocess.PIPE,
         text=True,
         env=os.environ | (env or {}),
