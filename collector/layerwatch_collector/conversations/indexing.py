@@ -20,7 +20,6 @@ _PER_INSERT = 1000
 _LOADED_AT_ONCE = 500
 _JOB_SECONDS = 20
 _BUSY_TRACES = 10_000  # waiting to be settled
-_BUSY_BYTES = 4 * 2**20  # of requests waiting to be stored
 
 
 class SearchIndex:
@@ -33,7 +32,7 @@ class SearchIndex:
         deadline = time.monotonic() + _JOB_SECONDS
 
         def should_stop() -> bool:
-            return time.monotonic() > deadline or self._core.pipeline.queued_bytes > _BUSY_BYTES
+            return time.monotonic() > deadline or self._core.pipeline.is_busy()
 
         if should_stop() or self._core.settler.backlog() > _BUSY_TRACES:
             return
@@ -93,7 +92,7 @@ class SearchIndex:
 def reread(core: Core, project: str) -> bool:
     """Once for each project, files the users and ids that an earlier release passed over. Says if it did."""
     db = core.db
-    if rereading.is_done(db, project) or not (days := rereading.days(db, project)):
+    if rereading.is_done(db, project) or (days := rereading.days(db, project)) is None:
         return False
     for day in days:
         fragments = []
@@ -110,7 +109,7 @@ def reread(core: Core, project: str) -> bool:
                 db, (one for one in fragments if not covers(project, one[0].trace_id, one[0].conversation_id))
             )
     rereading.finish(db, project)
-    return True
+    return bool(days)
 
 
 def _chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

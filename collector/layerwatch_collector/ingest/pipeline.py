@@ -28,6 +28,7 @@ Decode = Callable[[Refusals], Iterator[Any]]
 
 _LOG_INTERVAL = 10
 _PROBE_SECONDS = 3
+_BUSY_BYTES = 4 * 2**20  # of requests waiting to be stored
 
 
 class Pipeline:
@@ -100,6 +101,10 @@ class Pipeline:
         if message := refusals.message():
             self._warn(tuple(refusals.records), f"In a request of {signal}: {message}")
         return refusals
+
+    def is_busy(self) -> bool:
+        """Whether work that can wait should leave the processor to ingest."""
+        return self.queued_bytes > _BUSY_BYTES
 
     def check(self) -> None:
         """Tries a write of its own after a failure, since an unready collector is sent nothing."""

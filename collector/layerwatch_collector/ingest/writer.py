@@ -14,7 +14,7 @@ _log = logging.getLogger(__name__)
 
 _MOST_BYTES = 16 * 2**20
 _LEAST_INTERVAL = 0.025  # each insert makes a part, and merges must keep up with them
-_LONGEST_WAIT = 0.15
+_LONGEST_WAIT = 0.25
 
 _Item = tuple[Batch, Future[None]]
 

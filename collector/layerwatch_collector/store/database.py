@@ -109,6 +109,9 @@ class Database:
     def value(self, sql: str, **parameters: Any) -> Any:
         return self.tuples(sql, **parameters)[0][0]
 
+    def has(self, table: str, condition: str, **parameters: Any) -> bool:
+        return bool(self.tuples(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", **parameters))
+
     def binary(self, sql: str, **parameters: Any) -> bytes:
         with self._client() as client:
             return client.raw_query(*self._bound(sql, parameters), fmt="RowBinary")
@@ -141,18 +144,19 @@ class Database:
 
     def require_room(self, table: str, condition: str, **parameters: Any) -> bool:
         """Whether there are such rows. With no room to rewrite them, ClickHouse would wait for ever."""
-        if self.cluster:
-            return bool(self.tuples(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", **parameters))
-        parts, largest = self.tuples(
-            f"""SELECT count(), max(bytes_on_disk) FROM system.parts WHERE {_OF_TABLE.format(table)}
+        found = self.has(table, condition, **parameters)
+        if self.cluster or not found:
+            return found
+        largest = self.value(
+            f"""SELECT max(bytes_on_disk) FROM system.parts WHERE {_OF_TABLE.format(table)}
             AND name IN (SELECT DISTINCT _part FROM {table} WHERE {condition})""",
             **parameters,
-        )[0]
-        if parts and (needed := _ROOM_FACTOR * largest) > (free := self._free_bytes()):
+        )
+        if largest and (needed := _ROOM_FACTOR * largest) > (free := self._free_bytes()):
             raise NoRoom(
                 f"rewriting a file of {table} needs {needed / 1e6:,.0f} MB, and {free / 1e6:,.0f} MB are free"
             )
-        return bool(parts or self.tuples(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1", **parameters))
+        return True
 
     def _free_bytes(self) -> int:
         return int(self.value("SELECT max(free_space) FROM system.disks"))

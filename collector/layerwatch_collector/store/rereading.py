@@ -26,9 +26,21 @@ def is_done(db: Database, project: str) -> bool:
     return documents.get(db, _KIND, project) is not None
 
 
-def days(db: Database, project: str) -> list[str]:
+def days(db: Database, project: str) -> list[str] | None:
+    """Those on which an earlier release stored spans, or None if nothing is stored yet."""
+    # Its fragments have no stamp, and each was written after its spans.
+    stored, until = db.tuples(
+        """SELECT count(), maxIf(toUnixTimestamp(received), stamp = 0) FROM fragments
+        WHERE project = {project:String}""",
+        project=project,
+    )[0]
+    if not until:
+        return [] if stored else None
     return db.column(
-        "SELECT DISTINCT toDate(received) FROM spans WHERE project = {project:String}", project=project
+        """SELECT DISTINCT toDate(received) FROM spans
+        WHERE project = {project:String} AND received <= toDateTime({until:UInt32})""",
+        project=project,
+        until=until,
     )
 
 

@@ -21,7 +21,11 @@ def expire(db: Database, now: datetime, spans: timedelta, scores: timedelta) -> 
     if db.folder:
         db.folder.tend_reserve()
     cutoffs = {"spans": _cutoff(now, spans, is_full), "scores": _cutoff(now, scores, is_full)}
-    tables = [(table, cutoffs[table.expires_with]) for table in migrations.tables() if table.expires_with]
+    tables = [
+        (table, cutoffs[table.expires_with])
+        for table in migrations.tables()
+        if table.expires_with and db.has(table.name, _OLD, cutoff=cutoffs[table.expires_with])
+    ]
     freed = sum((_drop_days if db.cluster else _drop_files)(db, table, cutoff) for table, cutoff in tables)
     if freed:
         _log.info(f"Retention freed {freed / 1e6:,.1f} MB")

@@ -70,7 +70,7 @@ def create_app(services: Services, access: Access) -> FastAPI:
         public_url=services.settings.public_url,
         refuse=errors.answer_foreign,
     )
-    rendering.compile_ahead()
+    rendering.compile_ahead(services.pipeline.is_busy)
     return app
 
 

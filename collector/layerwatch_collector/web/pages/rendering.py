@@ -2,7 +2,8 @@
 
 import hashlib
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ from layerwatch_detectors.gate.verdict import wording
 from layerwatch_detectors.judge.text.system_versions import by_word
 
 FOLDER = Path(__file__).parent
+_BUSY_PAUSE_SECONDS = 5
 # Served as one file. The first is what all pages share.
 _SHEETS = sorted((FOLDER / "static" / "styles").glob("*.css"), key=lambda path: (path.stem != "base", path))
 STYLE = b"".join(path.read_bytes() for path in _SHEETS)
@@ -88,11 +90,16 @@ class Pager:
         return "?" + urlencode({**self.query, "page": number}, safe=":")
 
 
-def compile_ahead() -> None:
-    """So that the first visitor, who may have been paged, does not wait for it."""
+def compile_ahead(is_busy: Callable[[], bool]) -> None:
+    """So that the first visitor, who may have been paged, does not wait for it.
+
+    It holds the interpreter lock, so it gives way to the spans that piled up while the collector was down.
+    """
 
     def compile_all() -> None:
         for name in _templates.list_templates():
+            while is_busy():
+                time.sleep(_BUSY_PAUSE_SECONDS)
             _templates.get_template(name)
 
     threading.Thread(target=compile_all, name="layerwatch-templates", daemon=True).start()
