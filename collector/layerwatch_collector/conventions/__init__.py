@@ -44,7 +44,8 @@ class Plan:
     roles: tuple[tuple[str, Mapping[str, Role]], ...]
     readers: tuple[Callable[[Span, Role | None], Reading | None], ...]
     only_as_root: bool  # it has a bare input and output, which mean nothing further down
-    scores: tuple[tuple[str, str], ...]  # key and rule
+    scores: tuple[tuple[str, str, str], ...]  # key, rule, and the key of its reason if there is one
+    has_provenance: bool  # it says who gave its scores, with which version, or from which file
     has_metadata: bool
     has_annotations: bool
     has_context: bool  # its own project, tenant, segment, release or run
@@ -153,7 +154,7 @@ def _plan(keys: tuple[str, ...]) -> Plan:
     quotes = any(c.quotes_text and c.roles[0] in present for c in conventions)
     roles = tuple(c.roles for c in conventions if c.roles[1] and c.roles[0] in present)
     readers = tuple(c.read for c in conventions if any(key.startswith(c.content) for key in keys))
-    prefix = names.SCORE_PREFIX
+    rules = {key: key.removeprefix(names.SCORE_PREFIX) for key in keys if key.startswith(names.SCORE_PREFIX)}
     return Plan(
         conversation=found(one.conversation for one in listed),
         user=first(one.user for one in listed),
@@ -170,7 +171,10 @@ def _plan(keys: tuple[str, ...]) -> Plan:
         readers=readers,
         only_as_root=readers == (openinference.CONVENTION.read,)
         and not (roles or openinference.is_model_call(present) or first((c.tool_name,) for c in conventions)),
-        scores=tuple((key, key[len(prefix) :]) for key in keys if key.startswith(prefix) and key != prefix),
+        scores=tuple(
+            (key, rule, first([(names.REASON_PREFIX + rule,)])) for key, rule in rules.items() if rule
+        ),
+        has_provenance=not present.isdisjoint((names.SOURCE, names.SCORER_VERSION, names.IMPORTED)),
         has_metadata=openinference.METADATA in present,
         has_annotations=any(key.startswith(openinference.ANNOTATION_PREFIXES) for key in keys),
         has_context=not present.isdisjoint(

@@ -25,6 +25,7 @@ from layerwatch_collector.store.writes import COLUMNS, Batch
 
 _MINUTE = 60 * 10**9
 _SOURCES = ("person", "agent", "judge")
+_BY_THE_AGENT = ("agent", "", ())
 _LABELS = {"tenant": names.TENANT, "segment": names.SEGMENT, "release": names.RELEASE, "user": "user.id"}
 
 
@@ -100,8 +101,8 @@ class RowBuilder:
         for key in plan.quoted:
             attributes[key] = readings.unquoted(attributes[key])
         context, conversation_id = self._locate(span, plan)
-        fragment = self._fragment(context.project, span.trace_id, conversation_id)
-        if fragment is None:
+        place = (context.project, span.trace_id, conversation_id)
+        if (fragment := self._fragments.get(place) or self._fragment(*place)) is None:
             return
         get = attributes.get
         layer = limits.name(get(names.LAYER, ""))
@@ -156,7 +157,7 @@ class RowBuilder:
             attributes,
             self._resource_json,
             span.scope,
-            _extras(span),
+            _extras(span) if span.events or span.links or span.status_message or span.trace_state else "",
         ]
         if role and self._overlaps.holds_back(row, span, role, foreign_layer):
             return
@@ -216,17 +217,13 @@ class RowBuilder:
             raise Rejected(413, f"the request's rows exceed {self._max_bytes:,} bytes; send smaller batches")
 
     def _add_points(self, fragment: Fragment, attributes: Attributes, plan: Plan, time: int) -> None:
-        get = attributes.get
-        source = given if (given := get(names.SOURCE)) and given in _SOURCES else "agent"
-        version = limits.name(stated) if (stated := get(names.SCORER_VERSION)) else ""
-        rest = ("", None, stamp) if type(stamp := get(names.IMPORTED)) is int else ()
-        for key, rule in plan.scores:
+        source, version, rest = _provenance(attributes) if plan.has_provenance else _BY_THE_AGENT
+        for key, rule, reason_key in plan.scores:
             value = attributes[key]
-            if type(value) in (int, float) and 0 <= value <= 100:
-                reason = str(get(names.REASON_PREFIX + rule) or "")[: limits.MAX_REASON]
-                fragment.scores.append(
-                    (limits.name(rule), source, time, value, "points", version, reason, *rest)
-                )
+            if (type(value) is float or type(value) is int) and 0 <= value <= 100:
+                reason = str(attributes[reason_key] or "")[: limits.MAX_REASON] if reason_key else ""
+                score = (limits.name(rule), source, time, value, "points", version, reason)
+                fragment.scores.append(score + rest)
             else:
                 fragment.scores.append(self._checked(Score(rule, source, time, None, "invalid")))
 
@@ -274,6 +271,16 @@ def _context(resource: Attributes, own: Attributes | None = None) -> _Context:
     )
 
 
+def _provenance(attributes: Attributes) -> tuple[str, str, tuple[Any, ...]]:
+    """Who gave a span's scores, with which version, and the last fields of a `Score` from a file."""
+    source, stamp = attributes.get(names.SOURCE), attributes.get(names.IMPORTED)
+    return (
+        source if source in _SOURCES else "agent",
+        limits.name(attributes.get(names.SCORER_VERSION) or ""),
+        ("", None, stamp) if type(stamp) is int else (),
+    )
+
+
 def _note_messages(fragment: Fragment, span_id: str, reading: Reading) -> None:
     if reading.has_messages() and reading.role is not Role.GUARDRAIL:
         fragment.messages.add(span_id)
@@ -281,8 +288,6 @@ def _note_messages(fragment: Fragment, span_id: str, reading: Reading) -> None:
         fragment.systems.add(digest(system))
 
 
-def _extras(span: Span) -> dict[str, Any] | str:
+def _extras(span: Span) -> dict[str, Any]:
     """The fields that most spans leave empty."""
-    if not (span.events or span.links or span.status_message or span.trace_state):
-        return ""
     return {name: getattr(span, name) for name in ("events", "links", "status_message", "trace_state")}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from layerwatch_collector.model.fragments import digest
@@ -14,6 +15,7 @@ from layerwatch_detectors.overall import overall_score
 HOUR = 3600 * 10**9
 
 _TRUST = {"judge": 0, "agent": 1, "person": 2}
+_IN_POINTS = ("points", "withdrawn")
 _CLOCK_SLACK = 24 * HOUR
 # Only labels whose direction is beyond doubt: "yes" is bad news for a rule named "hallucinated".
 _PLAIN_LABELS = {
@@ -113,22 +115,25 @@ def _score(conversation: Resolved, rules: Mapping[str, Rule]) -> None:
     latest: dict[tuple[str, str, str], CountedScore] = {}
     left_out = set()
     for fragment in conversation.fragments:
-        for fields in fragment.facts.get("scores", ()):
-            score = Score(*fields)
-            points = _points(score, rules.get(score.rule))
-            key = (score.rule, score.source, fragment.trace_id)
+        trace_id = fragment.trace_id
+        for score in starmap(Score, fragment.facts.get("scores", ())):
+            rule, source, time, value, kind = score[:5]
+            points = (value or 0.0) if kind in _IN_POINTS else _evaluated(score, rules.get(rule))
+            key = (rule, source, trace_id)
             if isinstance(points, str):
-                left_out.add((score.rule, points, key, score.time))
+                left_out.add((rule, points, key, time))
             elif key not in latest or _order(score, points) > _order(latest[key].score, latest[key].points):
-                latest[key] = CountedScore(points, score.version, fragment.trace_id, score)
-    conversation.left_out = sorted(entry[:2] for entry in left_out)
+                latest[key] = CountedScore(points, score.version, trace_id, score)
+    conversation.left_out = sorted([entry[:2] for entry in left_out])
 
     by_rule = defaultdict(list)
-    for key in sorted(latest):
-        if latest[key].score.kind != "withdrawn":
-            by_rule[key[0]].append(latest[key])
-    for name, turns in by_rule.items():
-        conversation.verdicts[name] = turns[0] if len(turns) == 1 else _choose(turns, rules.get(name))
+    for key, turn in sorted(latest.items()):
+        if turn.score.kind != "withdrawn":
+            by_rule[key[0]].append(turn)
+    conversation.verdicts = {
+        name: turns[0] if len(turns) == 1 else _choose(turns, rules.get(name))
+        for name, turns in by_rule.items()
+    }
     overall = overall_score({name: one.points for name, one in conversation.verdicts.items()}, rules)
     conversation.overall = None if overall is None else round(overall, 6)
 
@@ -149,10 +154,8 @@ def _choose(turns: Sequence[CountedScore], rule: Rule | None) -> CountedScore:
     )
 
 
-def _points(score: Score, rule: Rule | None) -> float | str:
+def _evaluated(score: Score, rule: Rule | None) -> float | str:
     """From 0 to 100, or the reason that the score is left out."""
-    if score.kind in ("points", "withdrawn"):
-        return score.value or 0.0
     if score.kind != "evaluation":
         return score.kind
     label = score.label.casefold()

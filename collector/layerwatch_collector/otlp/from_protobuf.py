@@ -1,7 +1,7 @@
 """Decodes binary OTLP. This is the hottest code in the collector."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -74,7 +74,7 @@ def _parse(kind: type[M], body: bytes) -> M:
         raise Rejected(400, f"{message} ({error})") from None
 
 
-def _resource(pairs: Iterable[KeyValue]) -> Attributes:
+def _resource(pairs: Sequence[KeyValue]) -> Attributes:
     try:
         return _attributes(pairs)
     except BadRecord:
@@ -117,14 +117,14 @@ def _span(span: trace_pb2.Span, resource: Attributes, scope: tuple[str, str]) ->
     return record
 
 
-def _attributes(pairs: Iterable[KeyValue], depth: int = 0) -> Attributes:
+def _attributes(pairs: Sequence[KeyValue], depth: int = 0) -> Attributes:
     # The common types are tried first, because asking which field is set costs more than reading it.
     return {
         pair.key: (value := pair.value).string_value
         or value.int_value
         or value.double_value
         or _value(value, depth)
-        for pair in pairs
+        for pair in pairs[:]  # one call, where iterating makes one for each pair
     }
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from layerwatch_collector.conventions import transcript
 from layerwatch_collector.model import times
-from layerwatch_collector.model.resolution import HOUR, Resolved, StoredFragment, owner, resolve
+from layerwatch_collector.model.resolution import HOUR, Resolved, owner, resolve
+from layerwatch_collector.model.stored_traces import StoredTraces
 from layerwatch_collector.store import configs, traces
 from layerwatch_collector.store.database import Database
-from layerwatch_collector.store.settling import by_trace, candidates
 from layerwatch_collector.store.traces import StoredSpan
 from layerwatch_detectors.conversations import Conversation
 from layerwatch_detectors.labels import NAMES, Labels
@@ -71,10 +71,10 @@ def each(db: Database, project: str, ids: Sequence[str], at_once: int = _IDS_PER
     for first in range(0, len(ids), at_once):
         some = ids[first : first + at_once]
         stored = fragments(db, project, some)
-        possible = candidates(stored)
-        found = [resolved for name in some if (resolved := resolve(name, possible.get(name, ()), rules))]
+        possible = {name: stored.of(name) for name in some}
+        found = [resolved for name in some if (resolved := resolve(name, possible[name], rules))]
         mine = [fragment for resolved in found for fragment in resolved.fragments]
-        owners = {trace_id: owner(trace) for trace_id, trace in stored.items()}
+        owners = {trace[0].trace_id: owner(trace) for its_traces in possible.values() for trace in its_traces}
         spans, logs = defaultdict(list), defaultdict(list)
         for span in traces.spans(db, project, mine):
             spans[span.conversation_id or owners[span.trace_id]].append(span)
@@ -91,17 +91,17 @@ def each(db: Database, project: str, ids: Sequence[str], at_once: int = _IDS_PER
             yield Loaded(conversation, resolved, spans[resolved.id])
 
 
-def fragments(db: Database, project: str, ids: Sequence[str]) -> dict[str, list[StoredFragment]]:
+def fragments(db: Database, project: str, ids: Sequence[str]) -> StoredTraces:
     """All fragments of each trace that may belong to one of these conversations."""
     rows = db.tuples(
-        """SELECT trace_id, conversation_id, toUnixTimestamp(received), minutes, facts, false FROM fragments
+        """SELECT trace_id, conversation_id, toUnixTimestamp(received), minutes, facts FROM fragments
         WHERE project = {project:String} AND trace_id IN (
             SELECT trace_id FROM conversation_traces
             WHERE project = {project:String} AND conversation_id IN {ids:Array(String)})""",
         project=project,
         ids=list(ids),
     )
-    return by_trace(rows)[0]
+    return StoredTraces(rows)
 
 
 def lowest(

@@ -122,7 +122,10 @@ class Database:
 
     def insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """A dict or list given for a String column is stored as its JSON."""
-        self.insert_encoded(table, columns, [b"".join(map(encode_row, rows))])
+        block = bytearray()
+        for row in rows:  # not joined at the end: each of orjson's lines holds on to several kB of spare room
+            block += encode_row(row)
+        self.insert_encoded(table, columns, [block])
 
     def insert_encoded(self, table: str, columns: Sequence[str], blocks: Sequence[bytes | bytearray]) -> None:
         if any(blocks):

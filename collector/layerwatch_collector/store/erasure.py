@@ -14,7 +14,6 @@ from layerwatch_collector.store import (
     system_messages,
 )
 from layerwatch_collector.store.database import Database
-from layerwatch_collector.store.settling import candidates
 
 _KIND = "erased"
 _SOURCES = ("spans", "logs", "fragments")
@@ -53,11 +52,11 @@ def find(db: Database, project: str, ids: Sequence[str]) -> Marks:
     marks = {}
     for first in range(0, len(ids), _IDS_PER_QUERY):
         some = ids[first : first + _IDS_PER_QUERY]
-        possible = candidates(conversations.fragments(db, project, some))
+        stored = conversations.fragments(db, project, some)
         # What an interrupted erasure found is kept, since the fragments that told it may be gone.
         marked = documents.get_many(db, _KIND, [(project, digest(name)) for name in some])
         for name in some:
-            traces, earlier = possible.get(name, []), marked.get((project, digest(name)), {})
+            traces, earlier = stored.of(name), marked.get((project, digest(name)), {})
             mine = [f for trace in traces for f in trace if (f.conversation_id or owner(trace)) == name]
             found: dict[str, set[Any]] = {
                 "traces": {trace[0].trace_id for trace in traces if owner(trace) == name},

@@ -7,16 +7,16 @@ clock from before it read its input: the highest version has therefore seen the 
 
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import orjson
-
 from layerwatch_collector.model.fragments import Fragment
-from layerwatch_collector.model.resolution import HOUR, Resolved, StoredFragment, resolve
+from layerwatch_collector.model.resolution import HOUR, Resolved, resolve
+from layerwatch_collector.model.stored_traces import StoredTraces
 from layerwatch_collector.store import configs, documents, rolling_up, writes
-from layerwatch_collector.store.database import Database
+from layerwatch_collector.store.database import Database, encode_row
 from layerwatch_collector.store.rolling_up import Period
 from layerwatch_detectors.config.judge import Rule
 from layerwatch_detectors.labels import NAMES as LABELS
@@ -45,8 +45,8 @@ WITH
     touched AS (
         SELECT project, if(conversation_id = '', trace_id, conversation_id) FROM fragments
         WHERE (project, trace_id) IN changed)
-SELECT project, stamp, trace_id, conversation_id, toUnixTimestamp(received), minutes, facts,
-    (project, trace_id) IN changed
+SELECT trace_id, conversation_id, toUnixTimestamp(received), minutes, facts,
+    project, stamp, (project, trace_id) IN changed
 FROM fragments WHERE (project, trace_id) IN (
     SELECT project, trace_id FROM conversation_traces WHERE (project, conversation_id) IN touched)
 """
@@ -109,23 +109,28 @@ class Settler:
         ]
         version, settings = db.clock(), configs.of_projects(db, projects)
         ids = [entry[1] for entry in (*entries, *adopted)]
-        by_project, seen = defaultdict(list), set()
-        for project, stamp, *fragment in db.tuples(_CHANGED_FRAGMENTS, projects=projects, entries=ids):
-            by_project[project].append(fragment)
-            seen.add((project, fragment[0], stamp))
-        rows: list[tuple[Any, ...]] = []
-        minutes: set[Period] = set()
-        for project, fragments in by_project.items():
-            traces, changed = by_trace(fragments)
-            rules = {rule.name: rule for rule in settings[project].rules}
-            rows += _conversation_rows(project, version, traces, changed, rules)
-            metered = (traces[trace] for trace in changed if any("metered" in f.facts for f in traces[trace]))
-            minutes |= {(project, minute) for trace in metered for f in trace for minute in f.minutes}
-        db.insert("conversations", _COLUMNS, rows)
-        hours = {(row[0], row[1]) for row in rows}
-        readable = db.folder or self._can_read_back(hours, version, len(rows))
-        rolling_up.update_scores(db, hours)
-        rolling_up.update_layers(db, minutes)
+        by_project, changed, seen = defaultdict(list), defaultdict(set), set()
+        for row in db.tuples(_CHANGED_FRAGMENTS, projects=projects, entries=ids):
+            trace_id, (project, stamp, is_changed) = row[0], row[-3:]
+            by_project[project].append(row)
+            seen.add((project, trace_id, stamp))
+            if is_changed:
+                changed[project].add(trace_id)
+        stored = {project: StoredTraces(rows) for project, rows in by_project.items()}
+        minutes = {(p, minute) for p in stored for minute in stored[p].metered_minutes(changed[p])}
+        with ThreadPoolExecutor(1) as beside:  # ClickHouse sums the layers while Python folds the fragments
+            layers = beside.submit(rolling_up.update_layers, db, minutes)
+            readable = self._write_conversations(
+                version,
+                (
+                    row
+                    for project, traces in stored.items()
+                    for row in _conversation_rows(
+                        project, version, traces, changed[project], settings[project].rules
+                    )
+                ),
+            )
+            layers.result()
         # What a lagging replica did not show stays in the queue. Adopted scores are checked on the next pass.
         done = [
             (project, entry)
@@ -134,6 +139,18 @@ class Settler:
         ]
         done += adopted if db.folder else []
         db.insert("queue", ("project", "id", "done"), ((*entry, True) for entry in done))
+
+    def _write_conversations(self, version: int, rows: Iterable[tuple[Any, ...]]) -> bool:
+        """With their hours' sums. Says whether those sums can have seen every row."""
+        block, written = bytearray(), Counter[Period]()
+        for row in rows:
+            block += encode_row(row)
+            written[row[:2]] += 1
+        self._db.insert_encoded("conversations", _COLUMNS, [block])
+        hours = set(written)
+        readable = bool(self._db.folder) or self._can_read_back(hours, version, written.total())
+        rolling_up.update_scores(self._db, hours)
+        return readable
 
     def _can_read_back(self, hours: set[Period], version: int, written: int) -> bool:
         for pause in _READ_BACK_PAUSES:
@@ -147,27 +164,6 @@ class Settler:
             ):
                 return True
         return False
-
-
-def by_trace(rows: Iterable[Sequence[Any]]) -> tuple[dict[str, list[StoredFragment]], set[str]]:
-    """Rows of a fragment's fields and a flag, as the fragments of each trace and the flagged traces."""
-    traces, flagged = defaultdict(list), set()
-    for trace_id, conversation_id, received, minutes, facts, flag in rows:
-        traces[trace_id].append(
-            StoredFragment(trace_id, conversation_id, received, minutes, orjson.loads(facts))
-        )
-        if flag:
-            flagged.add(trace_id)
-    return traces, flagged
-
-
-def candidates(traces: Mapping[str, list[StoredFragment]]) -> dict[str, list[list[StoredFragment]]]:
-    """For each conversation id, the traces that may belong to it."""
-    found = defaultdict(list)
-    for trace_id, trace in traces.items():
-        for name in {f.conversation_id or trace_id for f in trace}:
-            found[name].append(trace)
-    return found
 
 
 def _chunks(entries: Sequence[_Entry]) -> Iterator[list[_Entry]]:
@@ -184,20 +180,18 @@ def _chunks(entries: Sequence[_Entry]) -> Iterator[list[_Entry]]:
 
 
 def _conversation_rows(
-    project: str,
-    version: int,
-    traces: Mapping[str, list[StoredFragment]],
-    changed: set[str],
-    rules: Mapping[str, Rule],
+    project: str, version: int, traces: StoredTraces, changed: set[str], rules: Iterable[Rule]
 ) -> Iterator[tuple[Any, ...]]:
-    for name, its_traces in candidates(traces).items():
-        if not any(trace[0].trace_id in changed for trace in its_traces):
+    by_name = {rule.name: rule for rule in rules}
+    for name, trace_ids in traces.candidates.items():
+        if changed.isdisjoint(trace_ids):
             continue  # it only shares a trace with one that changed, so its other traces were not read
+        its_traces = traces.of(name)
         fragments = [f for trace in its_traces for f in trace]
         received = max(f.received for f in fragments)
         # It can only ever have been filed under the start of one of these fragments.
         hours = {f.start // HOUR for f in fragments}
-        if conversation := resolve(name, its_traces, rules):
+        if conversation := resolve(name, its_traces, by_name):
             hour = conversation.start // HOUR
             hours.remove(hour)
             yield project, hour, name, version, received, False, *_fields(conversation)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import orjson
 
 from layerwatch_collector.model.resolution import StoredFragment
+from layerwatch_collector.model.stored_traces import StoredTraces
 from layerwatch_collector.otlp.records import Attributes, Log, Span
 from layerwatch_collector.store.database import Database
-from layerwatch_collector.store.settling import by_trace
 
 _IDS_PER_QUERY = 2000
 _LATEST_CALLS = 40
@@ -71,12 +71,12 @@ def latest_model_calls(db: Database, project: str) -> list[ModelCall]:
 
 def fragments(db: Database, project: str, trace_id: str) -> list[StoredFragment]:
     rows = db.tuples(
-        """SELECT trace_id, conversation_id, toUnixTimestamp(received), minutes, facts, false FROM fragments
+        """SELECT trace_id, conversation_id, toUnixTimestamp(received), minutes, facts FROM fragments
         WHERE project = {project:String} AND trace_id = {trace:String}""",
         project=project,
         trace=trace_id,
     )
-    return by_trace(rows)[0].get(trace_id, [])
+    return StoredTraces(rows).trace(trace_id)
 
 
 def spans(db: Database, project: str, of: Collection[StoredFragment]) -> list[StoredSpan]:
