@@ -1,8 +1,10 @@
 """Judges conversations that are all at hand, waiting out the provider's rate limits."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from time import sleep
@@ -20,7 +22,8 @@ from layerwatch_detectors.overall import overall_score
 
 T = TypeVar("T")
 
-_BATCH = 64
+_BATCH = 32
+_BATCHES_AHEAD = 2
 _ATTEMPTS = 4
 _LONGEST_WAIT = 120.0
 _GIVE_UP_AFTER = 3  # calls in a row that used up their attempts
@@ -40,8 +43,23 @@ class SystemVersion:
     rules: tuple[ActiveRule, ...]
 
 
+@dataclass(frozen=True)
+class _Batch:
+    conversations: Sequence[Conversation]
+    rules: Sequence[tuple[ActiveRule, ...]]
+    asked: Iterator[dict[str, Verdict]]
+    warm: Future[None]
+
+
 def _warms_up(active: ActiveRule) -> bool:
     return active.scorer is not None and type(active.scorer).warm_up is not Scorer.warm_up
+
+
+def _load_models(rules: Iterable[ActiveRule]) -> None:
+    for active in filter(_warms_up, rules):
+        with suppress(Exception):  # scoring meets it again, and reports it
+            for model in active.scorer.models() if active.scorer else ():
+                model.get()
 
 
 class OfflineRun:
@@ -66,28 +84,37 @@ class OfflineRun:
         self.learn_templates(conversations)
         llm = self.judge.llm_settings
         pool, beside = ThreadPoolExecutor(llm.concurrency if llm else 1), ThreadPoolExecutor(1)
+        # The LLM and the local models work outside Python's lock, so they are kept some batches ahead.
+        ahead: deque[_Batch] = deque()
         try:
             for start in range(0, len(conversations), _BATCH):
                 batch = conversations[start : start + _BATCH]
                 rules = [self.rules_for(conversation) for conversation in batch]
-                asked = pool.map(self._ask, batch, rules)
-                # A model runs outside Python's lock, so the rules that need none are scored meanwhile.
-                warm = beside.submit(self._warm_up, batch, rules)
-                early = [
-                    self.judge.score_locally(one, [a for a in active if not _warms_up(a)])
-                    for one, active in zip(batch, rules, strict=True)
-                ]
-                warm.result()
-                for conversation, active, found in zip(batch, rules, early, strict=True):
-                    rest = [a for a in active if a.rule.name not in found]
-                    found |= self.judge.score_locally(conversation, rest) | next(asked)
-                    verdicts = {a.rule.name: found[a.rule.name] for a in active if a.rule.name in found}
-                    scores = {name: verdict.score for name, verdict in verdicts.items()}
-                    overall = overall_score(scores, {a.rule.name: a.rule for a in active})
-                    yield Judgement(conversation, verdicts, overall, coverage(active, scores))
+                # Loading a model needs that lock again after every file, so it is not done beside the rest.
+                _load_models(active for some in set(rules) for active in some)
+                asked, warm = pool.map(self._ask, batch, rules), beside.submit(self._warm_up, batch, rules)
+                ahead.append(_Batch(batch, rules, asked, warm))
+                if len(ahead) > _BATCHES_AHEAD:
+                    yield from self._finish(ahead.popleft())
+            while ahead:
+                yield from self._finish(ahead.popleft())
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            beside.shutdown(wait=False)
+            beside.shutdown(wait=False, cancel_futures=True)
+
+    def _finish(self, batch: _Batch) -> Iterator[Judgement]:
+        early = [
+            self.judge.score_locally(one, [a for a in active if not _warms_up(a)])
+            for one, active in zip(batch.conversations, batch.rules, strict=True)
+        ]
+        batch.warm.result()
+        for conversation, active, found in zip(batch.conversations, batch.rules, early, strict=True):
+            rest = [a for a in active if a.rule.name not in found]
+            found |= self.judge.score_locally(conversation, rest) | next(batch.asked)
+            verdicts = {a.rule.name: found[a.rule.name] for a in active if a.rule.name in found}
+            scores = {name: verdict.score for name, verdict in verdicts.items()}
+            overall = overall_score(scores, {a.rule.name: a.rule for a in active})
+            yield Judgement(conversation, verdicts, overall, coverage(active, scores))
 
     def _warm_up(self, batch: Sequence[Conversation], rules: Sequence[tuple[ActiveRule, ...]]) -> None:
         for some in set(rules):

@@ -1,12 +1,13 @@
 """A tokenizer and a network on ONNX Runtime, from a folder or from Hugging Face."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
@@ -47,7 +48,14 @@ def _find(name: str, *files: str) -> str:
                 return str(Path(name) / file)
         raise FileNotFoundError(f"no {' or '.join(files)} there")
     # A copy that is already here is used as it is: a model that changed unasked would look like drift.
+    # The hub's client is not asked for it, since that takes a second to load and goes online even then.
+    kept = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    with contextlib.suppress(OSError):
+        if (path := kept / "snapshots" / (kept / "refs" / "main").read_text().strip() / files[0]).is_file():
+            return str(path)
+    from huggingface_hub import hf_hub_download
+
     try:
-        return hf_hub_download(name, files[0], local_files_only=True)
+        return hf_hub_download(name, files[0], local_files_only=True)  # should the cache's layout change
     except OSError:
         return hf_hub_download(name, files[0])

@@ -49,9 +49,11 @@ _PUNCTUATION = {"’": "'", "‘": "'", "“": '"', "”": '"', "–": "-", "‑
 # Burmese and Khmer.
 _STOPS = "。｡！？।॥۔؟։።፧။។"
 _BREAK = re.compile(
-    r"\n|(?<=[.!?])[\"'”)*]*[ \t\xa0]+(?=[^\sa-z])|(?<=[a-z]{4}[.!?]) +"
-    rf"|(?<=[{_STOPS}])[{_STOPS}」』”）]*[ \t\u3000]*|(?<=[\u3040-\u9fff][!?])(?=[\u3040-\u9fff])"
+    rf"\n|(?<=[.!?{_STOPS}])(?:(?<=[.!?])[\"'”)*]*[ \t\xa0]+(?=[^\sa-z])|(?<=[a-z]{{4}}[.!?]) +"
+    rf"|(?<=[{_STOPS}])[{_STOPS}」』”）]*[ \t\u3000]*|(?<=[\u3040-\u9fff][!?])(?=[\u3040-\u9fff]))"
 )
+_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
+_ASCII_WORD = re.compile(r"[a-zA-Z]+(?:'[a-z]+)?")  # the same, in half the time
 _ABBREVIATION = re.compile(r"\b(?:mrs?|ms|dra?|sra?|exm[oa]|st|vs|e\.g|i\.e|approx|aprox|ex|v)\.$", re.I)
 _MONTH_ABBREVIATION = re.compile(r"\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\. \d")
 _BULLET = re.compile(r"\s*(?:(?:[-*•]|\d{1,2}[.)]|#+|>)(?:\s+|$))*")
@@ -72,7 +74,7 @@ def fold(text: str) -> str:
 
 
 def words(folded: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+(?:'[a-z]+)?", folded)
+    return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
 
 
 @lru_cache(maxsize=1024)

@@ -109,7 +109,7 @@ _CURRENCY = "|".join((*_CURRENCIES.values(), _OTHER_CURRENCY))
 _MAGNITUDE = rf"(?: ?(?:{'|'.join(m for m in _MAGNITUDES if len(m) > 1)})|(?(sign)[kmb]|k))\b"
 _UNIT = f"(?:{_CURRENCY}|pounds?|{'|'.join(UNITS)})(?![a-z])"
 _AMOUNT = re.compile(
-    rf"(?<![a-z\d_.,/#:])(?<![a-z]-)(?P<between>(?:between|entre) )?(?P<sign>(?:{_CURRENCY}) ?)?"
+    rf"(?<![a-z\d_.,/#:])(?<![a-z]-)(?! )(?P<between>(?:between|entre) )?(?P<sign>(?:{_CURRENCY}) ?)?"
     rf"(?P<low>{_NUMBER}|an?(?= (?:hour|day|week|fortnight|month|year|dollar|euro)\b)"
     rf"|every(?= hour))(?P<first_magnitude>{_MAGNITUDE}(?=-| to ))?"
     rf"(?:(?: ?(?P<first_unit>{_UNIT}))?(?: ?- ?|-to-| (?:to|or|a|ou|ate|(?(between)(?:and|e)|to)) )"
@@ -153,7 +153,7 @@ _AT_LEAST = re.compile(
 ROUGHLY = re.compile(
     r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|just (?:over|under)|cerca de|quase|uns) +|~ *)$"
 )
-_PLAIN_NUMBER = re.compile(rf"(?:(?<![a-z])|(?=\d))(?<!\d){_NUMBER}")
+_PLAIN_NUMBER = re.compile(rf"(?:(?=\d)|(?<![a-z])(?=[a-z]))(?<!\d){_NUMBER}")
 _CHANGED_FROM = re.compile(r"\b(?:up|down|rose|fell|(?:chang|increas|reduc|rais|dropp)ed) from $")
 _FREE = re.compile(
     r"\b(?:(?<=is )free|(?<=are )free|(?<='s )free|(?<=for )free|(?<=ly )free|free(?= of charge| shipping"
@@ -195,7 +195,7 @@ def find_quantities(folded: str) -> tuple[Quantity, ...]:
 
 
 def _dates(text: str) -> Iterator[Quantity]:
-    for pattern in _DATES:
+    for pattern in _DATES if re.search(r"\d", text) else ():
         for match in pattern.finditer(text):
             parts = match.groupdict()
             named = parts.get("month") or parts["either"]

@@ -8,17 +8,12 @@ from functools import lru_cache
 from itertools import combinations, islice, pairwise
 
 from layerwatch_detectors.conversations import Message
+from layerwatch_detectors.judge.kinds.grounded.digits import ISO_DATE, Digits, as_number, digits_in
 from layerwatch_detectors.judge.text.language import LONGEST_TEXT, any_of, fold
 from layerwatch_detectors.judge.text.quantities import Quantity, find_quantities, plain_numbers
 from layerwatch_detectors.judge.text.tools import leaves, parsed
 
-_DIGITS = re.compile(r"\d{1,15}(?:[.,]\d{1,15}){0,4}")
-_NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?")
-_CLOCK = re.compile(
-    r"(?<![\d:])(\d\d?):(\d\d)(?::\d\d(?:\.\d+)?)?(?: ?([ap])\.?m|(z|[+-]\d\d:?\d\d| utc))?", re.I
-)
-_ISO_DATE = re.compile(r"(?<!\d)\d{4}-?(\d\d)-?(\d\d)(?!\d)")
-_EPOCH = re.compile(r"(?<!\d)1[5-9]\d{8}(?:\d{3})?(?!\d)")
+_EPOCH = re.compile(r"1(?<!\d1)[5-9]\d{8}(?:\d{3})?(?!\d)")
 _IDENTIFIER_KEY = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:id|phone\w*|zip|\w*address\w*|street\w*|dob)$")
 _HALF = any_of("half meia")
 _QUARTER = any_of("quarter quarto")
@@ -30,6 +25,10 @@ _MOST_OPERANDS = 12  # from so many figures, arithmetic makes almost any other
 _LARGEST_COUNT = 31
 _MOST_TEXTS = 200  # in one result, that are read for figures in words
 _PARSED = 200_000  # characters of a result that are read as JSON. Its numbers are read to the end
+
+_standing_digits = lru_cache(maxsize=256)(
+    digits_in
+)  # every conversation has the same system message and facts
 
 
 class Sources:
@@ -75,11 +74,12 @@ class Sources:
         return self.has_quantity(claim) or any(self.has_number(claim.high * scale, 0.005) for scale in scales)
 
     def add_standing(self, text: str) -> None:
-        self._standing |= {q.high for q in self._add_prose(text) if q.dimension == "money"}
+        quantities = self._add_prose(text, _standing_digits(text))
+        self._standing |= {q.high for q in quantities if q.dimension == "money"}
 
     def _add_request(self, text: str) -> None:
         folded = fold(text[:LONGEST_TEXT])
-        quantities = self._add_prose(text)
+        quantities = self._add_prose(text, digits_in(text))
         for quantity in quantities:
             if quantity.dimension == "money":
                 self.add_stated(quantity.high)
@@ -92,13 +92,13 @@ class Sources:
 
     def _add_result(self, text: str) -> None:
         self._texts.append(text)
-        self._dated_result |= bool(_ISO_DATE.search(text))
+        self._dated_result |= bool(ISO_DATE.search(text))
         if isinstance(value := small_json(text), dict | list):
             self.add_value(value)
         else:
-            self._add_digits(text)
+            self._add_digits(digits_in(text))
             self._returned.append({q.high for q in self._add_words(text) if q.dimension == "money"})
-            self._returned[-1].update(filter(None, [_as_number(text.strip().lstrip("-"))]))
+            self._returned[-1].update(filter(None, [as_number(text.strip().lstrip("-"))]))
         self._epoch |= bool(_EPOCH.search(text))
 
     def add_value(self, value: object) -> None:
@@ -107,13 +107,13 @@ class Sources:
         for key, item in leaves(value):
             if _is_identifier(key) and not re.search(r"[-:]\d\d\b", str(item)):
                 continue
-            if (number := _as_number(item)) is not None:
+            if (number := as_number(item)) is not None:
                 amounts.add(abs(number))
             else:
                 texts.add(str(item))
             if key.isdigit():  # a table by size or by quantity
                 texts.add(key)
-        self._add_digits(" | ".join(texts))
+        self._add_digits(digits_in(" | ".join(texts)))
         for text in islice((text for text in sorted(texts) if " " in text), _MOST_TEXTS):
             amounts |= {q.high for q in self._add_words(text) if q.dimension == "money"}
         self._returned.append(amounts)
@@ -198,9 +198,9 @@ class Sources:
             yield from (a * m + b * n for m in (1, *counts) for n in (1, *counts))
         yield from (sum(stated[start:]) for start in range(len(stated)))
 
-    def _add_prose(self, text: str) -> Sequence[Quantity]:
+    def _add_prose(self, text: str, digits: Digits) -> Sequence[Quantity]:
         self._texts.append(text)
-        self._add_digits(text)
+        self._add_digits(digits)
         return self._add_words(text)
 
     def _add_words(self, text: str) -> Sequence[Quantity]:
@@ -215,37 +215,15 @@ class Sources:
                 self._numbers |= {quantity.low, quantity.high}
         return quantities
 
-    def _add_digits(self, text: str) -> None:
-        self._days.update(int(month + day) for month, day in set(_ISO_DATE.findall(text)))
-        for hour, minute, half, zone in set(_CLOCK.findall(text)):
-            in_doubt = len(hour) == 1 and not half
-            hours = [int(hour) % 12 + 12 * (half in "pP")] if half else [int(hour), int(hour) + 12 * in_doubt]
-            self._minutes.update(h % 24 * 60 + int(minute) for h in hours)
-            if zone:
-                self._in_any_zone.add(int(minute) % 30)
-        for digits in set(
-            _DIGITS.findall(_CLOCK.sub(" ", _ISO_DATE.sub(lambda d: d[0] * ("-" not in d[0]), text)))
-        ):
-            self._numbers.update(_readings(digits))
+    def _add_digits(self, found: Digits) -> None:
+        self._days |= found.days
+        self._minutes |= found.minutes
+        self._in_any_zone |= found.in_any_zone
+        self._numbers |= found.numbers
 
 
 def small_json(result: str) -> object:
     return parsed(result) if len(result) <= _PARSED else result
-
-
-def _readings(digits: str) -> Iterator[float]:
-    """A source does not say which mark is its decimal point, nor whether commas part a list."""
-    for text in (digits.replace(",", ""), digits.replace(".", "").replace(",", ".") * ("," in digits)):
-        if (number := _as_number(text)) is not None:
-            yield number
-    if "," in digits:
-        yield from filter(None, map(_as_number, digits.split(",")))
-
-
-def _as_number(item: object) -> float | None:
-    if type(item) in (int, float) and isinstance(item, int | float):
-        return float(item) if abs(item) < 1e15 else None
-    return float(item) if isinstance(item, str) and _NUMBER.fullmatch(item) else None
 
 
 @lru_cache(maxsize=2048)
@@ -272,7 +250,7 @@ def _numbers_in(record: object, path: str = "") -> Iterator[tuple[str, float]]:
         for key, item in record.items() if path.count("/") < 3 else ():
             if not _is_identifier(key):
                 yield from _numbers_in(item, f"{path}/{key}")
-    elif number := _as_number(record):
+    elif number := as_number(record):
         yield path, number
 
 

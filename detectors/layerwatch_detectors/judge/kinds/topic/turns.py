@@ -80,7 +80,7 @@ def turns_of(conversation: Conversation) -> list[Turn]:
         between = conversation.messages[start : reply.index + 1]
         from_tools = [m.content[:5000] for m in between if m.role == "tool"]
         from_tools += [f"{call.name} {call.arguments[:500]}" for m in between for call in m.tool_calls]
-        tool_words = _roots(spaced(" ".join(set(re.findall(r"[^\W\d]+", " ".join(from_tools))))))
+        tool_words = frozenset[str]().union(*map(_tool_words, from_tools))
         request, (answer, refused) = substance(reply.request), answer_in(reply.text)
         asked = (
             "?" in previous
@@ -116,6 +116,11 @@ def topical_words(text: str) -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def key_words(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(_root, words(fold(text)))))[:_KEY_WORDS]
+
+
+@lru_cache(maxsize=2048)
+def _tool_words(text: str) -> frozenset[str]:
+    return _roots(spaced(" ".join(set(re.findall(r"[^\W\d]+", text)))))
 
 
 def _roots(folded: str) -> frozenset[str]:
