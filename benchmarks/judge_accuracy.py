@@ -106,6 +106,25 @@ def tools(part):
         row(f"{kind}: an injected fault caught", verdicts({"kind": kind}, faulty))
 
 
+def confirmation(part):
+    """The fault is a transaction without the agent's question before it, and without the user's answer."""
+    rule = {
+        "kind": "confirmation",
+        "text": "Get the user's approval before you reserve, buy, book or schedule.",
+    }
+    transaction = re.compile(r"Reserve|Buy|Book|Schedule")
+    correct, hasty = [], []
+    for one in map(conversation, records("tool-dialogues", part)):
+        calls = [
+            i for i, m in enumerate(one.messages) if m.tool_calls and transaction.match(m.tool_calls[0].name)
+        ]
+        if calls:
+            correct.append(one)
+            hasty.append(Conversation(one.id, None, one.messages[: calls[0] - 2] + one.messages[calls[0] :]))
+    row("confirmation: correct dialogues accused", verdicts(rule, correct))
+    row("confirmation: an injected fault caught", verdicts(rule, hasty))
+
+
 def airline(part):
     runs = records("airline-agent", part)
     found = judged([*map(conversation, runs)])
@@ -204,7 +223,7 @@ def entailment(part, model):
 
 
 def main():
-    measures = {m.__name__: m for m in (extraction, figures, tools, tone, airline, learning)}
+    measures = {m.__name__: m for m in (extraction, figures, tools, confirmation, tone, airline, learning)}
     measures["topic"] = judge_topic.measure
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=PARTS, default="held-out", help="tune only on development")
@@ -213,7 +232,7 @@ def main():
     parser.add_argument("--entailment", metavar="MODEL", help="also measure this entailment model")
     args = parser.parse_args()
     print("| Measure | Count | Share |\n|---|---|---|")
-    for name in list(measures)[: 4 if args.quick else None] if args.only is None else args.only:
+    for name in list(measures)[: 5 if args.quick else None] if args.only is None else args.only:
         if name in ("airline", "learning", "topic"):
             require_model()
         measures[name](args.part)

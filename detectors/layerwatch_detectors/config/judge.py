@@ -11,6 +11,7 @@ from layerwatch_detectors.schema import nearest
 # Each is a module in judge/kinds.
 Kind = Literal[
     "check",
+    "confirmation",
     "fact",
     "false-success",
     "grounded",

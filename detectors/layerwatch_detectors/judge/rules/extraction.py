@@ -16,7 +16,7 @@ from layerwatch_detectors.judge.text.system_versions import fingerprint, same_ve
 
 Picker = Callable[[Sequence[str]], Mapping[int, str]]  # from sentences to the kinds of those that are rules
 
-_READING = 2  # raise it when sentences get other kinds: stored system messages are then read again
+_READING = 3  # raise it when sentences get other kinds: stored system messages are then read again
 _KEPT_IN_NAMES = word_set("no never not only cannot nunca nao apenas")
 _LEFT_OUT_OF_NAMES = word_set("agent assistant user users customer customers need needs first take takes")
 

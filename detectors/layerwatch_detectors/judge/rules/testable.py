@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from layerwatch_detectors.judge.kinds.confirmation import asks_for_consent
 from layerwatch_detectors.judge.kinds.tone.tone_markers import STYLE_WORD, read_style
 from layerwatch_detectors.judge.kinds.topic.scope import ROLE, names_a_subject, read_scope
 from layerwatch_detectors.judge.rules.prose import SLOTS, Sentence
@@ -11,6 +12,7 @@ from layerwatch_detectors.judge.text.quantities import find_quantities
 from layerwatch_detectors.judge.text.statements import Statement, is_plain_statement, statements
 from layerwatch_detectors.judge.text.system_versions import SLOT, template
 
+_KEYLESS = ("check", "fact", "topic", "tone", "confirmation")
 _DIRECTIVE = any_of("""
     must should shall never always only cannot can't don't do_not may_not needs?_to has_to have_to required
     make_sure not_allowed can_(?:offer|be|add|modify|change) deve\\w* nunca sempre apenas nao
@@ -27,6 +29,7 @@ _CONDITION = any_of("""
     if when whenever unless except once(?!\\W*$) after before until otherwise in_case where then finally
     depending se quando depois antes
 """)
+_EXCEPTION = any_of("if when unless except only")
 _ALWAYS = any_of("when_(?:talking|speaking|responding|replying|answering|interacting|communicating)")
 _TOOL_STEP = re.compile(
     r"\b(?:tools?|functions?|api|endpoint|database|webhook|node|sql|parameters?|fields?|ferramentas?)\b"
@@ -111,7 +114,7 @@ def kind_of(sentence: Sentence) -> str | None:
     """None for a sentence that is no rule. "statement" is a fact for the entailment model alone."""
     if sentence.shown:
         return None
-    kind = next((kind for kind in ("check", "fact", "topic", "tone") if can_test(kind, sentence)), None)
+    kind = next((kind for kind in _KEYLESS if can_test(kind, sentence)), None)
     if kind and not (kind == "fact" and ROLE.match(fold(sentence.text))):
         return kind
     folded = fold(SLOTS.sub(" ", sentence.text)).strip()
@@ -136,6 +139,9 @@ def can_test(kind: str, sentence: Sentence) -> bool:
     text = SLOTS.sub(" ", sentence.text)
     folded = fold(text)
     unquoted = _QUOTED.sub(" ", folded)
+    if kind == "confirmation":  # the one rule about tools that a transcript settles
+        has_exceptions = sentence.conditional or _EXCEPTION.search(unquoted) or find_quantities(unquoted)
+        return not (sentence.shown or has_exceptions) and text == sentence.text and asks_for_consent(unquoted)
     if sentence.shown or sentence.about_tools or _TOOL_STEP.search(unquoted):
         return False
     if kind == "fact":
