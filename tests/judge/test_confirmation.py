@@ -37,6 +37,12 @@ def test_it_blames_the_call_and_one_yes_does_not_cover_a_later_request():
     assert verdict(chat("Yes, cancel 7", *CANCELS), kind="confirmation", text=RULE).score == 0
 
 
+def test_a_confirmed_call_that_failed_may_be_tried_again():
+    fails = tool("cancel_order", "Error: no reason given")
+    talk = chat("Cancel 7", "Shall I?", "Yes", *fails, "Why is that?", "Too late.", *CANCELS)
+    assert verdict(talk, kind="confirmation", text=RULE).score == 100
+
+
 @pytest.mark.parametrize(
     ("name", "score"),
     [("bookTable", 0), ("cancel_order", 0), ("booking_lookup", None), ("get_order", None), ("refund", None)],
