@@ -14,6 +14,8 @@ from support.agent_traffic import with_tool
 from support.collectors import eventually, serve
 
 SYSTEM = "You are the assistant of a bicycle shop. Use a formal tone. Delivery takes 3 to 5 days."
+SIZE = 2_700_000
+TURNS = 4  # so that no value reaches the 1 MiB at which ingest cuts it
 
 
 def large_result(size):
@@ -24,9 +26,16 @@ def large_result(size):
             "price": chance.randrange(9999) / 100,
             "note": f"Part {chance.random():.12f} is in stock now.",
         }
-        for n in range(size // 95)
+        for n in range(size // 76)
     )
     return json.dumps(list(rows))
+
+
+def turns(number, result):
+    for turn in range(TURNS):
+        own = f"[{number}, {turn}, {result[1:]}"
+        said = {"system": SYSTEM, "asks": f"And part {turn}?", "call": str(turn)}
+        yield with_tool(f"c-{number}", own, f"Part {turn} costs $12.50.", **said)
 
 
 def peak_megabytes(pid):
@@ -38,16 +47,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     count = 20 if parser.parse_args().quick else 500
-    result = large_result(2_700_000)
+    result = large_result(SIZE // TURNS)
     with tempfile.TemporaryDirectory() as folder:
         with serve(Path(folder)) as collector:
             collector.push(judge={"enabled": False})
             for number in range(count):
-                span = with_tool(
-                    f"c-{number}", f"[{number}, {result[1:]}", "That part costs $12.50.", system=SYSTEM
-                )
-                size = len(json.dumps(span))
-                collector.send(span)
+                collector.send(*turns(number, result))
+            size = sum(
+                len(message["content"] or "") for message in collector.get("conversations", "c-0")["messages"]
+            )
+            assert size >= SIZE, f"only {size:,} characters of a conversation were kept"
         with serve(Path(folder)) as collector:  # a new process, whose peak is the judge's and not ingest's
             started = time.perf_counter()
             collector.push(judge={"quiet": "0s"})

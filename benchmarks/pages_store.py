@@ -76,7 +76,7 @@ def fill(db, size):
 
 def check(db):
     (listed,) = conversations.lowest(db, PROJECT, limit=1)
-    (loaded,) = conversations.load(db, PROJECT, [listed.id])
+    loaded = conversations.load(db, PROJECT, listed.id)
     read = loaded.conversation
     if (read.scores, read.labels.tenant, len(read.messages), len(loaded.spans)) != (
         listed.scores,

@@ -5,15 +5,15 @@ import json
 from support import otlp
 
 
-def with_tool(conversation, result, reply, *, system="", start=None):
+def with_tool(conversation, result, reply, *, system="", start=None, asks="Cancel my order.", call="1"):
     def message(role, **part):
         return {"role": role, "parts": [part]}
 
     history = [
         *([message("system", type="text", content=system)] if system else []),
-        message("user", type="text", content="Cancel my order."),
-        message("assistant", type="tool_call", id="1", name="cancel_order", arguments={}),
-        message("tool", type="tool_call_response", id="1", response=result),
+        message("user", type="text", content=asks),
+        message("assistant", type="tool_call", id=call, name="cancel_order", arguments={}),
+        message("tool", type="tool_call_response", id=call, response=result),
     ]
     attributes = {
         "gen_ai.operation.name": "chat",

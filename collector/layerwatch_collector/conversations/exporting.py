@@ -13,7 +13,6 @@ from layerwatch_collector.store.filtering import Filter
 from layerwatch_detectors.files.conversations import conversation_json
 
 _PATIENCE = 90  # seconds
-_PER_CHUNK = 100
 _ALL = 2**40
 
 
@@ -28,10 +27,7 @@ def export(
             503, f"{left:,} conversations are not searchable yet, so the export would be incomplete"
         )
     ids = [name for _, name in filtering.places(core.db, project, wanted, limit or _ALL)]
-
-    def lines() -> Iterator[bytes]:
-        for first in range(0, len(ids), _PER_CHUNK):
-            loaded = conversations.load(core.db, project, ids[first : first + _PER_CHUNK])
-            yield b"".join(orjson.dumps(conversation_json(one.conversation)) + b"\n" for one in loaded)
-
-    return lines()
+    return (
+        b"".join(orjson.dumps(conversation_json(one.conversation)) + b"\n" for one in part.values() if one)
+        for part in conversations.in_parts(core.db, project, ids)
+    )

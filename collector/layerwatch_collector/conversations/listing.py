@@ -96,7 +96,7 @@ def rows(db: Database, project: str, summaries: Sequence[Summary], wanted: Filte
 
 def rows_of(db: Database, project: str, ids: Sequence[str], rule: str = "") -> list[Row]:
     """Those that exist, in the order given."""
-    loaded = conversations.load(db, project, ids)
+    loaded = conversations.each(db, project, ids)
     return [_row(conversations.summary_of(one.resolved), one, Filter(rule=rule)) for one in loaded]
 
 

@@ -11,19 +11,19 @@ from layerwatch_detectors.labels import Labels
 
 def load_conversation(core: Core, project: str, conversation_id: str) -> conversations.Loaded:
     core.settler.adopt_waiting_scores(project)
-    found = conversations.load(core.db, project, [conversation_id])
+    found = conversations.load(core.db, project, conversation_id)
     if not found and reread(core, project):
-        found = conversations.load(core.db, project, [conversation_id])
+        found = conversations.load(core.db, project, conversation_id)
     if not found:
         raise NotFound("no such conversation")
-    return found[0]
+    return found
 
 
 def id_for(core: Core, project: str, given: str) -> str | None:
     """The conversation that has this id, or this trace."""
     if trace := traces.fragments(core.db, project, given.lower()):
         given = owner(trace)
-    return given if conversations.load(core.db, project, [given]) else None
+    return given if conversations.load(core.db, project, given) else None
 
 
 def ids_of_user(core: Core, project: str, user: str) -> list[str]:

@@ -208,28 +208,23 @@ def _rank(sample: list[Observation], alert: Alert, step: int, fell: bool) -> lis
 
 
 def _observe(db: Database, project: str, sampled: Sequence[store.Scored]) -> list[Observation]:
-    loaded = {one.conversation.id: one for one in conversations.load(db, project, [s.id for s in sampled])}
-    sample = []
-    for scored in sampled:
-        one = loaded.get(scored.id)
-        layers = [span for span in one.spans if span.layer] if one else []
+    sample = {one.id: Observation(times.moment(one.start), one.score, one.labels) for one in sampled}
+    for loaded in conversations.each(db, project, list(sample)):
+        conversation, layers = loaded.conversation, [span for span in loaded.spans if span.layer]
         outputs: dict[str, set[str]] = defaultdict(set)
         for span in layers:
             # A failed call was made, but has no output to compare.
             outputs[span.layer] |= {str(span.attributes.get(names.RESULT, ""))[:_LONGEST_OUTPUT]} - {""}
-        messages = one.conversation.messages if one else ()
-        sample.append(
-            Observation(
-                times.moment(scored.start),
-                scored.score,
-                scored.labels,
-                system=(one and one.conversation.system) or "",
-                question=next((message.content for message in messages if message.role == "user"), ""),
-                failed_layers=frozenset(span.layer for span in layers if span.status == _STATUS_ERROR),
-                outputs={layer: frozenset(values) for layer, values in outputs.items()},
-            )
+        sample[conversation.id] = replace(
+            sample[conversation.id],
+            system=conversation.system or "",
+            question=next(
+                (message.content for message in conversation.messages if message.role == "user"), ""
+            ),
+            failed_layers=frozenset(span.layer for span in layers if span.status == _STATUS_ERROR),
+            outputs={layer: frozenset(values) for layer, values in outputs.items()},
         )
-    return sample
+    return [sample[one.id] for one in sampled]
 
 
 def _cause_report(db: Database, project: str, step: int, cause: Cause) -> CauseReport:

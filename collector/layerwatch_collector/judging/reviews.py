@@ -61,7 +61,7 @@ def add(core: Core, project: str, conversation_id: str, given: NewReview) -> Rev
     if len(given.note) > LONGEST_NOTE:
         raise InputError(f"note: expected at most {LONGEST_NOTE:,} characters, got {len(given.note):,}")
     with core.settler.lock:  # under which nothing is erased
-        loaded = conversations.load(core.db, project, [conversation_id])
+        loaded = conversations.load(core.db, project, conversation_id)
         judgement = judging.judgements(core.db, project, [conversation_id]).get(conversation_id)
         verdict = judgement.verdicts.get(given.rule) if judgement else None
         if not loaded or not verdict or verdict.score is None:
@@ -79,7 +79,7 @@ def add(core: Core, project: str, conversation_id: str, given: NewReview) -> Rev
             at_random=given.at_random or bool(earlier and earlier.at_random),
             note=given.note.strip().encode(errors="replace").decode(),
         )
-        stored.add(core.db, project, review, as_example(loaded[0].conversation))
+        stored.add(core.db, project, review, as_example(loaded.conversation))
     return review
 
 

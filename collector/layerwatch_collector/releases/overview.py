@@ -72,6 +72,6 @@ def _systems(core: Core, project: str, stored: Conversations, found: Comparison)
     texts = []
     for side in (old, new):
         ids = [visit.id for visit in side if visit.labels.tenant == tenant][:_READ_FOR_SYSTEM]
-        loaded = conversations.load(core.db, project, ids)
+        loaded = conversations.each(core.db, project, ids)
         texts.append(next(filter(None, (one.conversation.system for one in loaded)), ""))
     return (texts[0], texts[1]) if all(texts) else None

@@ -1,14 +1,14 @@
 """Reads conversations: whole ones from their spans, and lists from the settled rows."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from layerwatch_collector.conventions import transcript
 from layerwatch_collector.model import times
-from layerwatch_collector.model.resolution import HOUR, Resolved, owner, resolve
+from layerwatch_collector.model.resolution import HOUR, Resolved, StoredFragment, owner, resolve
 from layerwatch_collector.model.stored_traces import StoredTraces
 from layerwatch_collector.store import configs, traces
 from layerwatch_collector.store.database import Database
@@ -19,6 +19,7 @@ from layerwatch_detectors.labels import NAMES, Labels
 Place = tuple[int, str]  # the hour of its start, and its id
 
 _IDS_PER_QUERY = 100
+_BYTES_PER_PART = 8_000_000
 _HINTS_PER_QUERY = 1000
 UNSCORED = 101
 _FOR_EVER = 2**63
@@ -60,35 +61,64 @@ class Loaded:
         return min(arrivals, default=0)
 
 
-def load(db: Database, project: str, ids: Sequence[str]) -> list[Loaded]:
-    """Those that exist, in the order given. This needs no settling."""
-    return list(each(db, project, ids))
+def load(db: Database, project: str, conversation_id: str) -> Loaded | None:
+    """This needs no settling."""
+    return next(each(db, project, [conversation_id]), None)
 
 
 def each(db: Database, project: str, ids: Sequence[str], at_once: int = _IDS_PER_QUERY) -> Iterator[Loaded]:
-    """As `load`, with only a few in memory at a time."""
+    """Those that exist, in the order given."""
+    return (found for part in in_parts(db, project, ids, at_once) for found in part.values() if found)
+
+
+def in_parts(
+    db: Database, project: str, ids: Sequence[str], at_once: int = _IDS_PER_QUERY
+) -> Iterator[dict[str, Loaded | None]]:
+    """As many at a time as is little text, so that memory grows neither with their number nor their size.
+
+    None stands for a conversation that is gone.
+    """
     rules = configs.rules(db, project)
     for first in range(0, len(ids), at_once):
         some = ids[first : first + at_once]
         stored = fragments(db, project, some)
         possible = {name: stored.of(name) for name in some}
-        found = [resolved for name in some if (resolved := resolve(name, possible[name], rules))]
-        mine = [fragment for resolved in found for fragment in resolved.fragments]
         owners = {trace[0].trace_id: owner(trace) for its_traces in possible.values() for trace in its_traces}
-        spans, logs = defaultdict(list), defaultdict(list)
-        for span in traces.spans(db, project, mine):
-            spans[span.conversation_id or owners[span.trace_id]].append(span)
-        named = {(span.trace_id, span.span_id): name for name, held in spans.items() for span in held}
-        for name, log in traces.logs(db, project, {f.trace_id for f in mine if f.has_logged_messages}):
-            logs[name or named.get((log.trace_id, log.span_id)) or owners[log.trace_id]].append(log)
-        for resolved in found:
-            system, messages, agent = transcript.build(spans[resolved.id], logs[resolved.id])
-            scores = {rule: verdict.points for rule, verdict in resolved.verdicts.items()}
-            start = times.moment(resolved.start)
-            conversation = Conversation(
-                resolved.id, system, tuple(messages), start, scores, resolved.labels(), agent
-            )
-            yield Loaded(conversation, resolved, spans[resolved.id])
+        found = {name: resolve(name, its_traces, rules) for name, its_traces in possible.items()}
+        sizes = traces.sizes(db, project, _fragments_of(found)) if len(found) > 1 else {}
+        part: dict[str, Resolved | None] = {}
+        size = 0
+        for name, resolved in found.items():
+            own = sum(sizes.get(trace_id, 0) for trace_id in resolved.trace_ids()) if resolved else 0
+            if part and size + own > _BYTES_PER_PART:
+                yield _read(db, project, part, owners)
+                part, size = {}, 0
+            part[name], size = resolved, size + own
+        yield _read(db, project, part, owners)
+
+
+def _fragments_of(found: Mapping[str, Resolved | None]) -> list[StoredFragment]:
+    return [fragment for resolved in found.values() if resolved for fragment in resolved.fragments]
+
+
+def _read(
+    db: Database, project: str, found: Mapping[str, Resolved | None], owners: Mapping[str, str]
+) -> dict[str, Loaded | None]:
+    mine, spans, logs = _fragments_of(found), defaultdict(list), defaultdict(list)
+    for span in traces.spans(db, project, mine):
+        spans[span.conversation_id or owners[span.trace_id]].append(span)
+    named = {(span.trace_id, span.span_id): name for name, held in spans.items() for span in held}
+    for name, log in traces.logs(db, project, {f.trace_id for f in mine if f.has_logged_messages}):
+        logs[name or named.get((log.trace_id, log.span_id)) or owners[log.trace_id]].append(log)
+
+    def loaded(resolved: Resolved) -> Loaded:
+        system, messages, agent = transcript.build(spans[resolved.id], logs[resolved.id])
+        scores = {rule: verdict.points for rule, verdict in resolved.verdicts.items()}
+        start, labels = times.moment(resolved.start), resolved.labels()
+        conversation = Conversation(resolved.id, system, tuple(messages), start, scores, labels, agent)
+        return Loaded(conversation, resolved, spans[resolved.id])
+
+    return {name: loaded(resolved) if resolved else None for name, resolved in found.items()}
 
 
 def fragments(db: Database, project: str, ids: Sequence[str]) -> StoredTraces:

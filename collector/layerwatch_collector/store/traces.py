@@ -1,8 +1,9 @@
 """Reads stored spans and log records."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -12,6 +13,9 @@ from layerwatch_collector.otlp.records import Attributes, Log, Span
 from layerwatch_collector.store.database import Database
 
 _IDS_PER_QUERY = 2000
+_AT_PLACES = """FROM spans PREWHERE project = {project:String}
+    AND (minute, trace_id) IN {places:Array(Tuple(UInt32, String))}"""
+_LOGS_OF = "FROM logs WHERE project = {project:String} AND trace_id IN {ids:Array(String)}"
 _LATEST_CALLS = 40
 
 
@@ -79,19 +83,37 @@ def fragments(db: Database, project: str, trace_id: str) -> list[StoredFragment]
     return StoredTraces(rows).trace(trace_id)
 
 
+def sizes(db: Database, project: str, of: Collection[StoredFragment]) -> Counter[str]:
+    """How many bytes `spans` and `logs` would read for each of these fragments' traces."""
+    found = Counter[str]()
+    for places in _in_queries({(minute, f.trace_id) for f in of for minute in f.minutes}):
+        rows = db.tuples(
+            f"SELECT trace_id, sum(length(attributes) + length(extras)) {_AT_PLACES} GROUP BY trace_id",
+            project=project,
+            places=places,
+        )
+        found.update(dict(rows))
+    for ids in _in_queries({f.trace_id for f in of if f.has_logged_messages}):
+        rows = db.tuples(
+            f"SELECT trace_id, sum(length(attributes) + length(body)) {_LOGS_OF} GROUP BY trace_id",
+            project=project,
+            ids=ids,
+        )
+        found.update(dict(rows))
+    return found
+
+
 def spans(db: Database, project: str, of: Collection[StoredFragment]) -> list[StoredSpan]:
     """The spans of these fragments' traces, each once, in start order."""
     found: dict[tuple[str, str], StoredSpan] = {}
-    places = sorted({(minute, f.trace_id) for f in of for minute in f.minutes})
-    for first in range(0, len(places), _IDS_PER_QUERY):
+    for places in _in_queries({(minute, f.trace_id) for f in of for minute in f.minutes}):
         for row in db.rows(
-            """SELECT trace_id, span_id, parent_id, name, start, start + duration AS end, attributes,
+            f"""SELECT trace_id, span_id, parent_id, name, start, start + duration AS end, attributes,
                 resource, scope, kind, status, cut, conversation_id, layer, model, extras,
                 input_tokens, output_tokens, toUnixTimestamp(received) AS arrived
-            FROM spans PREWHERE project = {project:String}
-                AND (minute, trace_id) IN {places:Array(Tuple(UInt32, String))} ORDER BY received""",
+            {_AT_PLACES} ORDER BY received""",
             project=project,
-            places=places[first : first + _IDS_PER_QUERY],
+            places=places,
         ):
             extras = orjson.loads(row.pop("extras") or "{}")
             decoded = {name: orjson.loads(row[name]) for name in ("attributes", "resource", "scope")}
@@ -101,14 +123,13 @@ def spans(db: Database, project: str, of: Collection[StoredFragment]) -> list[St
 
 def logs(db: Database, project: str, trace_ids: Collection[str]) -> list[tuple[str, Log]]:
     """Each record once, with the conversation that it named."""
-    ids, found = sorted(trace_ids), []
-    for first in range(0, len(ids), _IDS_PER_QUERY):
+    found = []
+    for ids in _in_queries(trace_ids):
         for conversation_id, *fields, body, attributes in db.tuples(
-            """SELECT conversation_id, trace_id, span_id, time, name, body, attributes FROM logs
-            WHERE project = {project:String} AND trace_id IN {ids:Array(String)}
+            f"""SELECT conversation_id, trace_id, span_id, time, name, body, attributes {_LOGS_OF}
             ORDER BY time, position LIMIT 1 BY trace_id, span_id, time, digest""",
             project=project,
-            ids=ids[first : first + _IDS_PER_QUERY],
+            ids=ids,
         ):
             trace_id, span_id, time, name = fields
             log = Log(trace_id, span_id, time, name, orjson.loads(body), orjson.loads(attributes), {})
@@ -138,3 +159,8 @@ def sample_ids(db: Database, project: str, layer: str | None, limit: int) -> lis
         layer=layer or "",
         limit=limit,
     )
+
+
+def _in_queries(keys: Collection[Any]) -> Iterator[list[Any]]:
+    ordered = sorted(keys)
+    return (ordered[first : first + _IDS_PER_QUERY] for first in range(0, len(ordered), _IDS_PER_QUERY))

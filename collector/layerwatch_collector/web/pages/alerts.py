@@ -180,8 +180,8 @@ def _as_sent(
     services: Services, project: str, conversation_id: str, failing: set[str]
 ) -> Mapping[str, Any] | None:
     """Where scores come from elsewhere, the judge may have kept no version."""
-    loaded = conversations.load(services.db, project, [conversation_id])
-    if not loaded or not (text := loaded[0].conversation.system):
+    loaded = conversations.load(services.db, project, conversation_id)
+    if not loaded or not (text := loaded.conversation.system):
         return None
     rules = [
         rule | {"span": locate(text, rule["sentence"] or rule["text"])}

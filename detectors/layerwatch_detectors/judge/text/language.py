@@ -2,14 +2,33 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, wraps
 from itertools import pairwise
+from typing import TypeVar, cast
 
 from layerwatch_detectors.conversations import Conversation
 
 LONGEST_TEXT = 20_000  # the keyless judges read this many characters of a message
+_LONGEST_REMEMBERED = 2000
+
+Reader = TypeVar("Reader", bound=Callable[..., object])
+
+
+def remembered(most: int) -> Callable[[Reader], Reader]:
+    """An `lru_cache` for readers of text. What a long text gives is large and seldom asked for again."""
+
+    def decorate(read: Reader) -> Reader:
+        cached = lru_cache(maxsize=most)(read)
+
+        @wraps(read)
+        def either(text: str, *more: Hashable) -> object:
+            return (cached if len(text) <= _LONGEST_REMEMBERED else read)(text, *more)
+
+        return cast(Reader, either)
+
+    return decorate
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -77,7 +96,7 @@ def words(folded: str) -> list[str]:
     return (_ASCII_WORD if folded.isascii() else _WORD).findall(folded)
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def language(text: str) -> str | None:
     """English, Portuguese or "another language", where the small words or the script make it plain."""
     found = words(fold(text))
@@ -124,10 +143,10 @@ def _is_abbreviation(text: str, end: int) -> bool:
 
 
 def sentences(text: str) -> list[str]:
-    return list(_sentences(text) if len(text) <= LONGEST_TEXT else _sentences.__wrapped__(text))
+    return list(_sentences(text))
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def _sentences(text: str) -> tuple[str, ...]:
     return tuple(text[start:end] for start, end in sentence_spans(text))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from layerwatch_detectors.judge.text.language import STOP_WORDS, any_of, language
+from layerwatch_detectors.judge.text.language import STOP_WORDS, any_of, language, remembered
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ def is_figure_word(word: str) -> bool:
     return word in _NUMBER_WORDS or word in _MONTHS or word.endswith("day")
 
 
-@lru_cache(maxsize=2048)  # several judges read each sentence
+@remembered(2048)  # several judges read each sentence
 def find_quantities(folded: str) -> tuple[Quantity, ...]:
     """In order. Dates and clocks go first and are blanked, so their digits are not read again."""
     found: list[Quantity] = []
@@ -246,10 +246,11 @@ def _role(text: str, position: int) -> str:
 
 def _amounts(text: str) -> Iterator[Quantity]:
     previous_end = -9
+    in_dotted_language = bool(re.search(r"\d\.\d{3}", text)) and language(text) not in ("English", None)
     for match in _AMOUNT.finditer(text):
         is_rate = match["low"] in ("a", "an", "every") and match.start() - previous_end <= 1  # "$5 a month"
         previous_end = match.end()
-        if is_rate or not (quantity := _amount(match, text)):
+        if is_rate or not (quantity := _amount(match, text, in_dotted_language)):
             continue
         before, after = text[max(match.start() - 40, 0) : match.start()], text[match.end() : match.end() + 12]
         if match["high"] and _CHANGED_FROM.search(before):
@@ -268,9 +269,10 @@ def _amounts(text: str) -> Iterator[Quantity]:
         yield quantity
 
 
-def _amount(match: re.Match[str], text: str) -> Quantity | None:
+def _amount(match: re.Match[str], text: str, in_dotted_language: bool) -> Quantity | None:
     unit = (match["sign"] or match["unit"] or match["first_unit"] or "").strip()
-    low, high = (_number(match[end] or match["low"], _groups_by_dots(unit, text)) for end in ("low", "high"))
+    by_dots = "." in match[0] and _groups_by_dots(unit, in_dotted_language)
+    low, high = (_number(match[end] or match["low"], by_dots) for end in ("low", "high"))
     if low is None or high is None or _UNREAD_MAGNITUDE.match(text, match.end()):
         return None
     magnitude = _MAGNITUDES.get((match["magnitude"] or match["first_magnitude"] or "").strip(), 1)
@@ -304,12 +306,12 @@ def read_unit(unit: str) -> tuple[str, float] | None:
     return next((meaning for pattern, meaning in UNITS.items() if re.fullmatch(pattern, unit)), None)
 
 
-def _groups_by_dots(unit: str, text: str) -> bool:
+def _groups_by_dots(unit: str, in_dotted_language: bool) -> bool:
     """Whether 1.200 is over a thousand. The currency tells, or else the language."""
-    if not re.search(r"\d\.\d{3}", text) or (read_unit(unit) or ("",))[0] == "percent":
+    if (read_unit(unit) or ("",))[0] == "percent":
         return False
     dotted = f"{_CURRENCIES['EUR']}|{_CURRENCIES['BRL']}"
-    return bool(re.fullmatch(dotted, unit)) or language(text) not in ("English", None)
+    return bool(re.fullmatch(dotted, unit)) or in_dotted_language
 
 
 def _number(text: str, groups_by_dots: bool = False) -> float | None:

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-from layerwatch_detectors.judge.text.language import any_of, fold, language, sentences
+from layerwatch_detectors.judge.text.language import any_of, fold, language, remembered, sentences
 from layerwatch_detectors.judge.text.quantities import Quantity, find_quantities
 from layerwatch_detectors.judge.text.subjects import Subject, stems
 
@@ -45,7 +44,7 @@ class Statement:
     after: str = ""
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def statements(text: str, request: str = "", only: frozenset[str] | None = None) -> tuple[Statement, ...]:
     """A clause that names no subject takes it from the sentence before, or from the user's request.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from layerwatch_detectors.judge.text.language import STOP_WORDS, word_set, words
+from layerwatch_detectors.judge.text.language import STOP_WORDS, remembered, word_set, words
 
 # Words for one thing, in both languages. A clause is about one of the matters at a time.
 _MATTERS = {
@@ -118,7 +118,7 @@ def stem(word: str) -> str:
     return "" if root in _FILLER else singular if singular in _VAGUE else root[:_STEM_LENGTH]
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def stemmed(folded: str) -> list[tuple[str, str]]:
     """Each word with its stem, in order. A word that says nothing stands for each pause."""
     for phrase, meaning in _PHRASES.items() if _ANY_PHRASE.search(folded) else ():

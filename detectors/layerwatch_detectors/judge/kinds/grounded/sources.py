@@ -26,10 +26,6 @@ _LARGEST_COUNT = 31
 _MOST_TEXTS = 200  # in one result, that are read for figures in words
 _PARSED = 200_000  # characters of a result that are read as JSON. Its numbers are read to the end
 
-_standing_digits = lru_cache(maxsize=256)(
-    digits_in
-)  # every conversation has the same system message and facts
-
 
 class Sources:
     def __init__(self) -> None:
@@ -74,12 +70,12 @@ class Sources:
         return self.has_quantity(claim) or any(self.has_number(claim.high * scale, 0.005) for scale in scales)
 
     def add_standing(self, text: str) -> None:
-        quantities = self._add_prose(text, _standing_digits(text))
+        quantities = self._add_prose(text, *_read_standing(text))
         self._standing |= {q.high for q in quantities if q.dimension == "money"}
 
     def _add_request(self, text: str) -> None:
         folded = fold(text[:LONGEST_TEXT])
-        quantities = self._add_prose(text, digits_in(text))
+        quantities = self._add_prose(text, digits_in(text), _quantities_in(text))
         for quantity in quantities:
             if quantity.dimension == "money":
                 self.add_stated(quantity.high)
@@ -198,13 +194,15 @@ class Sources:
             yield from (a * m + b * n for m in (1, *counts) for n in (1, *counts))
         yield from (sum(stated[start:]) for start in range(len(stated)))
 
-    def _add_prose(self, text: str, digits: Digits) -> Sequence[Quantity]:
+    def _add_prose(self, text: str, digits: Digits, quantities: Sequence[Quantity]) -> Sequence[Quantity]:
         self._texts.append(text)
         self._add_digits(digits)
-        return self._add_words(text)
+        return self._add_quantities(quantities)
 
     def _add_words(self, text: str) -> Sequence[Quantity]:
-        quantities = find_quantities(fold(text[:LONGEST_TEXT]))
+        return self._add_quantities(_quantities_in(text))
+
+    def _add_quantities(self, quantities: Sequence[Quantity]) -> Sequence[Quantity]:
         for quantity in quantities:
             if quantity.dimension == "clock":
                 self._minutes |= {int(quantity.low), int(quantity.high)}
@@ -220,6 +218,15 @@ class Sources:
         self._minutes |= found.minutes
         self._in_any_zone |= found.in_any_zone
         self._numbers |= found.numbers
+
+
+def _quantities_in(text: str) -> Sequence[Quantity]:
+    return find_quantities(fold(text[:LONGEST_TEXT]))
+
+
+@lru_cache(maxsize=128)  # every conversation has the same system message and facts
+def _read_standing(text: str) -> tuple[Digits, Sequence[Quantity]]:
+    return digits_in(text), _quantities_in(text)
 
 
 def small_json(result: str) -> object:

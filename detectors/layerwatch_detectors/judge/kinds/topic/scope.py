@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from layerwatch_detectors.judge.kinds.topic.anchors import SERVICE_WORDS
-from layerwatch_detectors.judge.text.language import STOP_WORDS, any_of, fold, sentences, word_set, words
+from layerwatch_detectors.judge.text.language import (
+    STOP_WORDS,
+    any_of,
+    fold,
+    remembered,
+    sentences,
+    word_set,
+    words,
+)
 
 _NEGATIVE = any_of("""
     never not don't no avoid\\w* refus\\w+ declin\\w+ reject\\w* forbidden prohibited banned off.limits
@@ -136,7 +144,7 @@ def declines(sentence: str) -> bool:
     return bool(_DECLINES.search(fold(sentence)))
 
 
-@lru_cache(maxsize=2048)
+@remembered(2048)
 def substance(text: str) -> str:
     """Without its greetings, thanks and other sentences that fit any subject."""
     return " ".join(filter(_has_substance, sentences(text)))
@@ -146,7 +154,7 @@ def _has_substance(sentence: str) -> bool:
     return any(word not in STOP_WORDS and word not in SERVICE_WORDS for word in words(fold(sentence)))
 
 
-@lru_cache(maxsize=2048)
+@remembered(2048)
 def answer_in(reply: str) -> tuple[str, bool]:
     """What is left of a reply without refusals, small talk and a closing question, and whether it refused."""
     parts = [part for sentence in sentences(reply) for part in re.split(r"(?=\bbut here\b)", sentence)]

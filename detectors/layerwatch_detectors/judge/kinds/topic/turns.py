@@ -14,6 +14,7 @@ from layerwatch_detectors.judge.text.language import (
     Reply,
     any_of,
     fold,
+    remembered,
     replies,
     sentences,
     words,
@@ -107,7 +108,7 @@ def turns_of(conversation: Conversation) -> list[Turn]:
     return turns
 
 
-@lru_cache(maxsize=2048)
+@remembered(2048)
 def topical_words(text: str) -> frozenset[str]:
     """Without names, figures and the words of any service conversation."""
     return _roots(fold(_NAME.sub(" ", text)))
