@@ -19,8 +19,9 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/layerwatch demo
 
-# One process more than two cores, since many tests wait on a server.
-test: lint programs
+# The programs download while the packages install. pytest gets one process more than two cores, since many tests wait.
+test:
+	$(MAKE) --jobs 2 lint programs
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: setup

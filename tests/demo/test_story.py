@@ -61,7 +61,7 @@ def test_the_demo(tmp_path):
             check_the_file(api)
             check_the_dashboards(Monitoring(re.search(r"prometheus +(\S+)", story)[1], "", []))
             for link in re.findall(rf"{api.url}/\S*", story):
-                httpx.get(link, trust_env=False).raise_for_status()
+                api.http.get(link).raise_for_status()
         finally:
             demo.terminate()
     assert demo.returncode == 0

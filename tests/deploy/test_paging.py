@@ -97,5 +97,7 @@ def test_a_second_rules_collapse_brings_a_second_notification(tmp_path):
         for rule, before in (("tone", 94), ("safety", 98)):
             linked = api.get("alerts", sent[rule]["link"].rpartition("/")[2])
             assert (linked["rule"], linked["state"], round(linked["baseline"])) == (rule, "open", before)
-            assert sent[rule]["summary"] == f"cafe: {linked['summary']}"
-            assert linked["summary"] in api.http.get(sent[rule]["link"]).text
+            # The latest figure moves with each score, so it may have moved since the notification.
+            fell = linked["summary"].rpartition(" ")[0]
+            assert fell.endswith(" to") and sent[rule]["summary"].startswith(f"cafe: {fell} ")
+            assert fell in api.http.get(sent[rule]["link"]).text

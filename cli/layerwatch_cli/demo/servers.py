@@ -63,7 +63,7 @@ def started(
 def collector(folder: Path, port: int) -> Iterator[str]:
     """`layerwatch serve`, without the variables that could point it at a real store."""
     address = free_address(port)
-    command = [sys.executable, "-m", "layerwatch_cli", "serve", "--data", "store", "--job-interval", "1s"]
+    command = [sys.executable, "-m", "layerwatch_cli", "serve", "--data", "store", "--job-interval", "2s"]
     command += ["--port", address.partition(":")[2], "--grpc-port", "0"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LAYERWATCH_")}
     environment["HF_HUB_OFFLINE"] = "1"  # the demo fetches the model itself, so that it can say what happened

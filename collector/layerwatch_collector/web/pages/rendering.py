@@ -97,6 +97,7 @@ def compile_ahead(is_busy: Callable[[], bool]) -> None:
     """
 
     def compile_all() -> None:
+        time.sleep(_BUSY_PAUSE_SECONDS)  # in which they begin to arrive
         for name in _templates.list_templates():
             while is_busy():
                 time.sleep(_BUSY_PAUSE_SECONDS)
