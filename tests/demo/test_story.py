@@ -8,8 +8,6 @@ import sysconfig
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import httpx
-
 from layerwatch_cli.demo.monitoring import Monitoring
 from layerwatch_detectors.config.drift import DriftSettings
 from layerwatch_detectors.drift.evaluation import evaluate
