@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from layerwatch_detectors.conversations import Conversation, ToolCall
 from layerwatch_detectors.judge.scorer import Scorer
@@ -58,8 +59,12 @@ class ConfirmationOptions:
 class ConfirmationScorer(Scorer[ConfirmationOptions]):
     Options = ConfirmationOptions
 
+    @cached_property
+    def _actions(self) -> frozenset[str]:
+        return actions_in(self.rule.text)
+
     def problem(self) -> str:
-        if self.options.tools or actions_in(self.rule.text):
+        if self.options.tools or self._actions:
             return ""
         return "its text names no action; list the tools that need a confirmation in `options.tools`"
 
@@ -86,7 +91,7 @@ class ConfirmationScorer(Scorer[ConfirmationOptions]):
         if self.options.tools:
             return call.name in self.options.tools
         name = spaced(call.name)
-        return not _LOOKS_UP.search(name) and not actions_in(self.rule.text).isdisjoint(words(name)[:1])
+        return not _LOOKS_UP.search(name) and not self._actions.isdisjoint(words(name)[:1])
 
 
 def asks_for_consent(sentence: str) -> bool:
